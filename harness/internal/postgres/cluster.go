@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+const (
+	superuser      = "postgres"
+	connectTimeout = 15 * time.Second
+	// startTimeout also covers crash recovery on a busy machine.
+	startTimeout = 2 * time.Minute
+)
+
+// A cluster is a running server: how to reach it and, if we started it, how to end it.
+type cluster struct {
+	// way is docker, local or embedded, or empty for a given URL.
+	way    string
+	url    string
+	config *pgconn.Config
+
+	// private is set when stop deletes the server, and every database with it.
+	private bool
+	stop    func() error
+	// exited returns why a server of ours is no longer running, or nil.
+	exited func(context.Context) error
+	// crash is nil unless the server is durable. It returns once the server is ready again.
+	crash func(context.Context) error
+}
+
+func given(spec string) (*cluster, error) {
+	config, err := pgconn.ParseConfig(spec)
+	if err != nil {
+		var parse *pgconn.ParseConfigError
+		if errors.As(err, &parse) {
+			parse.ConnString = "postgres://..." // pgconn cannot always find the password in a broken URL
+		}
+		return nil, err
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	return &cluster{url: spec, config: config, stop: func() error { return nil }}, nil
+}
+
+// ownCluster describes a server of ours. The user's PG* variables are meant for other servers.
+func ownCluster(addr, password string) (*cluster, error) {
+	u := url.URL{Scheme: "postgres", User: url.UserPassword(superuser, password), Host: addr, Path: "/postgres", RawQuery: "sslmode=disable"}
+	c, err := given(u.String())
+	if err != nil {
+		return nil, err
+	}
+	clear(c.config.RuntimeParams)
+	c.config.ValidateConnect = nil
+	return c, nil
+}
+
+// urlOf returns the server's URL with another database in it. It works on the
+// text, since net/url does not take every list of hosts that libpq does.
+func (c *cluster) urlOf(database string) string {
+	scheme, rest, _ := strings.Cut(c.url, "://")
+	rest, query, _ := strings.Cut(rest, "?")
+	hosts, _, _ := strings.Cut(rest, "/")
+	result, separator := scheme+"://"+hosts+"/"+database, "?"
+	for pair := range strings.SplitSeq(query, "&") {
+		if key, _, _ := strings.Cut(pair, "="); key != "" && key != "dbname" && key != "database" {
+			result += separator + pair
+			separator = "&"
+		}
+	}
+	return result
+}
+
+// await returns once the server takes connections, or has exited.
+func (c *cluster) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	for pause := time.Millisecond; ; pause = min(pause+time.Millisecond, 50*time.Millisecond) {
+		conn, err := pgconn.ConnectConfig(ctx, c.config.Copy())
+		if err == nil {
+			return conn.Close(ctx)
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("the server did not become ready: %w", err)
+		}
+		if err := c.exited(ctx); err != nil {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// settings returns the arguments for a server of ours. None changes what SQL means.
+func settings(durable bool, more ...string) (args []string) {
+	list := []string{
+		"max_connections=500", "shared_buffers=128MB", "jit=off", "timezone=UTC",
+		"wal_level=minimal", "max_wal_senders=0", "min_wal_size=32MB", "max_wal_size=128MB",
+		// Failed statements and cut connections are the daily work here.
+		"log_min_messages=fatal", "log_min_error_statement=panic", "lc_messages=C",
+	}
+	if !durable {
+		list = append(list, "fsync=off", "full_page_writes=off", "wal_init_zero=off")
+	}
+	for _, setting := range append(list, more...) {
+		args = append(args, "-c", setting)
+	}
+	return args
+}

@@ -1,0 +1,5 @@
+package postgres
+
+import "syscall"
+
+func unprivileged() *syscall.SysProcAttr { return nil }
