@@ -65,7 +65,9 @@ func (x Expectation) String() string {
 func All() []Strategy {
 	all := slices.Concat(
 		guardStrategies(), versionStrategies(), postingStrategies(),
-		loanStrategies(), keyStrategies(), inboxStrategies(),
+		loanStrategies(), keyStrategies(), objectStrategies(), errorStrategies(), isolationStrategies(),
+		outboxStrategies(), workerStrategies(), timeStrategies(), chargeStrategies(), redisStrategies(), batchStrategies(),
+		pairStrategies(),
 	)
 	for i := range all {
 		s := &all[i]

@@ -35,6 +35,12 @@ func (s Strategy) on(events []models.Event) Strategy {
 	return s
 }
 
+// unmodelled compares every table with the consumer's own clean runs.
+func (s Strategy) unmodelled() Strategy {
+	s.Model = models.Model[models.Event]{}
+	return s
+}
+
 func (s Strategy) under(rules models.Rules) Strategy {
 	s.Rules = rules
 	return s

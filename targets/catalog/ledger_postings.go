@@ -6,11 +6,11 @@ import (
 	"github.com/redeliver/redeliver/models/ledger"
 )
 
-const postingsTable = `CREATE TABLE postings (
-	event   text PRIMARY KEY,
-	account text NOT NULL,
-	delta   bigint NOT NULL
-);`
+const (
+	postingsTable        = `CREATE TABLE postings (event text PRIMARY KEY, account text NOT NULL, delta bigint NOT NULL);`
+	keylessPostingsTable = `CREATE TABLE postings (event text NOT NULL, account text NOT NULL, delta bigint NOT NULL);`
+	insertPosting        = `INSERT INTO postings (event, account, delta) VALUES ($1, $2, $3)`
+)
 
 // summedAccounts stores no balance at all.
 func summedAccounts(postings string) Strategy {
@@ -20,20 +20,18 @@ func summedAccounts(postings string) Strategy {
 }
 
 func postingStrategies() []Strategy {
-	keyless := summedAccounts(`CREATE TABLE postings (event text NOT NULL, account text NOT NULL, delta bigint NOT NULL);`)
 	return []Strategy{
 		summedAccounts(postingsTable).safe("ledger/postings", autocommit(post),
 			"appends a posting keyed by event id; the balance is summed on read"),
 		accounts().with(postingsTable).safe("ledger/postings-total", autocommit(postAndTotal),
 			"the same, with a running total guarded by the number of postings"),
-		keyless.broken("ledger/postings-not-exists", autocommit(postUnlessExists), duplicated(),
+		summedAccounts(keylessPostingsTable).broken("ledger/postings-not-exists", autocommit(postUnlessExists), duplicated(),
 			"INSERT ... WHERE NOT EXISTS with no unique index"),
 	}
 }
 
 func post(ctx context.Context, db conn, e ledger.Event) error {
-	return exec(ctx, db, `INSERT INTO postings (event, account, delta) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
-		e.ID, e.Account, e.Delta)
+	return exec(ctx, db, insertPosting+` ON CONFLICT DO NOTHING`, e.ID, e.Account, e.Delta)
 }
 
 // postAndTotal needs no transaction. Postings are only ever added, so their

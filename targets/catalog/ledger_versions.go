@@ -80,7 +80,7 @@ func compareAndSet(ctx context.Context, tx conn, e ledger.Event) error {
 }
 
 // besideFees gives events with no version to a second writer.
-func besideFees(chargeFee work[ledger.Event]) func(context.Context, *pgxpool.Pool, ledger.Event) error {
+func besideFees(chargeFee work[ledger.Event]) handler[ledger.Event] {
 	return func(ctx context.Context, db *pgxpool.Pool, e ledger.Event) error {
 		if e.Version == 0 {
 			return atomically(ctx, db, chargeFee, e)

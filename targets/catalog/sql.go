@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,6 +20,9 @@ type conn interface {
 
 // work is what a consumer does about one event.
 type work[E any] func(ctx context.Context, db conn, event E) error
+
+// A handler is a consumer that opens its own transactions.
+type handler[E any] func(ctx context.Context, db *pgxpool.Pool, event E) error
 
 // autocommit attaches a consumer whose statements each commit by themselves.
 func autocommit[E any](do work[E]) targets.Target {
@@ -60,4 +64,19 @@ func affects(ctx context.Context, db conn, sql string, args ...any) (bool, error
 func get[T any](ctx context.Context, db conn, sql string, args ...any) (value T, err error) {
 	err = db.QueryRow(ctx, sql, args...).Scan(&value)
 	return value, err
+}
+
+const processedTable = `CREATE TABLE processed (id text PRIMARY KEY);`
+
+// firstTime records an id and reports whether it is new.
+func firstTime(ctx context.Context, db conn, id string) (bool, error) {
+	return affects(ctx, db, `INSERT INTO processed (id) VALUES ($1) ON CONFLICT DO NOTHING`, id)
+}
+
+// sqlState returns the SQLSTATE of an error, or "" if Postgres did not send it.
+func sqlState(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
+	}
+	return ""
 }
