@@ -4,6 +4,8 @@ trap '' HUP INT TERM
 variable=$1
 shift
 
+running() { kill -s 0 "$1" && ! grep -qs "^State:.Z" "/proc/$1/status"; }
+
 while IFS= read -r line; do
 	case $line in
 	+*) set -- "$@" "${line#+}" ;;
@@ -27,7 +29,7 @@ for job; do
 	case $job in
 	quit:*)
 		tries=100
-		while [ $((tries -= 1)) -gt 0 ] && kill -s 0 "${job#*:}"; do sleep 0.02; done
+		while [ $((tries -= 1)) -gt 0 ] && running "${job#*:}"; do sleep 0.02; done
 		kill -s KILL -- "-${job#*:}"
 		;;
 	esac

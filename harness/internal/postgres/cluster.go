@@ -3,19 +3,18 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/redeliver/redeliver/internal/loopback"
 )
 
 const (
 	superuser      = "postgres"
 	connectTimeout = 15 * time.Second
-	// startTimeout also covers crash recovery on a busy machine.
-	startTimeout = 2 * time.Minute
 )
 
 // A cluster is a running server: how to reach it and, if we started it, how to end it.
@@ -79,21 +78,13 @@ func (c *cluster) urlOf(database string) string {
 
 // await returns once the server takes connections, or has exited.
 func (c *cluster) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for pause := time.Millisecond; ; pause = min(pause+time.Millisecond, 50*time.Millisecond) {
+	return loopback.Await(ctx, func(ctx context.Context) error {
 		conn, err := pgconn.ConnectConfig(ctx, c.config.Copy())
-		if err == nil {
-			return conn.Close(ctx)
-		}
-		if ctx.Err() != nil {
-			return fmt.Errorf("the server did not become ready: %w", err)
-		}
-		if err := c.exited(ctx); err != nil {
+		if err != nil {
 			return err
 		}
-		time.Sleep(pause)
-	}
+		return conn.Close(ctx)
+	}, c.exited)
 }
 
 // settings returns the arguments for a server of ours. None changes what SQL means.
