@@ -3,6 +3,8 @@
 package catalog
 
 import (
+	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -76,4 +78,26 @@ func All() []Strategy {
 		s.Rules.Watch, s.Rules.Timeout = 100*time.Millisecond, 2*time.Second
 	}
 	return all
+}
+
+// Select returns the strategies that any of the patterns names, in the order of
+// All. A pattern is a strategy's name, a group's, or a glob such as ledger/version-*.
+// With no patterns it returns them all; one that names nothing is an error.
+func Select(patterns ...string) ([]Strategy, error) {
+	all := All()
+	if len(patterns) == 0 {
+		return all, nil
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(all, func(s Strategy) bool { return s.named(pattern) }) {
+			return nil, fmt.Errorf("no strategy or group is named %q", pattern)
+		}
+	}
+	return slices.DeleteFunc(all, func(s Strategy) bool { return !slices.ContainsFunc(patterns, s.named) }), nil
+}
+
+func (s Strategy) named(pattern string) bool {
+	pattern = strings.ToLower(pattern)
+	matched, _ := path.Match(pattern, s.Name) // a malformed glob matches nothing
+	return matched || path.Dir(s.Name) == strings.TrimSuffix(pattern, "/")
 }

@@ -63,7 +63,7 @@ func pairStrategies() []Strategy {
 		two.safe("pairs/retry-keeps-isolation", inproc.Pgx(retryAt(pgx.Serializable)),
 			"retries at SERIALIZABLE"),
 
-		audited.broken("pairs/audit-checks-then-sums", inproc.Pgx(stagedTransferOr(checkThenSum)), violates(models.ExactlyOnce),
+		audited.broken("pairs/audit-checks-then-sums", inproc.Pgx(stagedTransferOr(checkThenSum)), violates(models.ExactlyOnce, models.Diverged),
 			"an audit sees no transfer in flight, then sums; one starts in between and ends after"),
 		audited.safe("pairs/audit-in-one-snapshot", inproc.Pgx(stagedTransferOr(sumIfQuiet)),
 			"the audit checks and sums in one statement"),
