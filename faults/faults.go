@@ -44,10 +44,12 @@ type Order struct {
 type Session interface {
 	// PID is the backend's process id.
 	PID() uint32
-	// Holding reports whether it is in a transaction or may hold a session lock.
-	Holding() bool
-	// Cut ends the connection and returns once its locks are free.
-	Cut(how string)
+	// Beside reports whether another connection of the same instance holds a
+	// transaction or a session lock.
+	Beside() bool
+	// CutBeside cuts those of them that are idle, waits until their locks are
+	// free, and reports whether there were any.
+	CutBeside(how string) bool
 	// Deadlock fails the statement that it is waiting in with 40P01.
 	Deadlock()
 }

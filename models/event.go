@@ -18,6 +18,10 @@ type Message struct {
 	Event
 	// Attempt counts the event's deliveries from 1, duplicates included.
 	Attempt int
+	// Seq is the event's place among the plan's events, from 1: its offset in a log.
+	Seq int
+	// Calm is set when the plan has no faults, so that an error is the consumer's own doing.
+	Calm bool
 }
 
 // An Outcome is how a delivery of one event ended.
@@ -43,6 +47,11 @@ type Answer struct {
 	Response json.RawMessage `json:"response,omitempty"`
 	// Detail tells a reader why there was no ack: an error, a panic, a hint.
 	Detail string `json:"detail,omitempty"`
+	// Breach says how the answer broke the protocol's own rules, if it did. It is
+	// reported under same-response.
+	Breach string `json:"breach,omitempty"`
+	// Covers lists earlier events that this ack acknowledges too, as an offset commit does.
+	Covers []string `json:"covers,omitempty"`
 }
 
 // A Model predicts the database from the events alone.

@@ -23,6 +23,9 @@ type Plan struct {
 	// Free, if not 0, keeps that many deliveries in flight with no scheduling, so
 	// that statements really overlap. Such a plan does not replay exactly.
 	Free int `json:"free,omitempty"`
+	// Turns lists event ids. Each in turn runs up to its next commit. The references
+	// of a consumer that is not atomic use it.
+	Turns []string `json:"turns,omitempty"`
 }
 
 // A Delivery is one entry of the queue. Exactly one field is set.

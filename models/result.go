@@ -42,6 +42,12 @@ const (
 	Undrained = "undrained"
 )
 
+// The kinds of a same-response violation.
+const (
+	Changed = "changed"
+	Breach  = "breach"
+)
+
 // A Result is the outcome of a run, and the content of report.json.
 type Result struct {
 	Format  int     `json:"format"`

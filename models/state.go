@@ -31,6 +31,9 @@ type Column struct {
 	Type string
 	// Key marks the columns of the primary key; Unique, a column that names a row by itself.
 	Key, Unique bool
+	// Sequence is the one, counted from 1, that the catalog says fills the column
+	// or the column that it refers to. Otherwise it is 0.
+	Sequence int
 }
 
 // A Row holds its cells as Postgres prints them.

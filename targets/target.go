@@ -5,6 +5,7 @@ package targets
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/redeliver/redeliver/models"
 )
@@ -12,8 +13,7 @@ import (
 // A Target is the consumer under test.
 type Target interface {
 	// Start runs one more copy and returns when it can take deliveries. It is
-	// called from several goroutines, and ahead of need: such a spare's SQL is
-	// held until the copy is wanted, so Start has no deadline of its own. ctx ends
+	// called from several goroutines and needs no deadline of its own: ctx ends
 	// when the harness gives up on the start or is done with the instance.
 	Start(ctx context.Context, env Env) (Instance, error)
 }
@@ -65,6 +65,16 @@ type Traits struct {
 	Serial bool
 	// Fresh: an instance is never used for a second trial.
 	Fresh bool
+	// Cumulative: an ack can cover earlier messages (see Answer.Covers). A silent
+	// instance is then kept, and gets the next event before the redelivery.
+	Cumulative bool
+	// Log: events come in order, as from one partition per key. It implies
+	// Cumulative and Rules.PerKey, and events with no key share one.
+	Log bool
+	// SameResponse turns Rules.SameResponse on.
+	SameResponse bool
+	// Timeout is the default for Rules.Timeout.
+	Timeout time.Duration
 	// SilenceHint is shown when an answer never comes.
 	SilenceHint string
 	// NotObserved lists what this way of attaching cannot show.

@@ -1,0 +1,174 @@
+package gate
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/redeliver/redeliver/models"
+)
+
+// maxReply is how much of a reply is kept back for the scheduler's word.
+const maxReply = 256 << 10
+
+// exchange sends a unit's messages and reads the server's answer into s.out and
+// step. If code is set, the unit was made to fail and its error is given that code.
+func (s *session) exchange(u *unit, messages []byte, step *models.Step, code string) error {
+	if !s.setRunning(true) {
+		return errCut
+	}
+	if !u.synced() && u.last != 'H' {
+		messages = encode(messages, &pgproto3.Flush{})
+	}
+	if _, err := s.backend.conn.Write(messages); err != nil {
+		return err
+	}
+	s.unsynced = s.unsynced || u.replies > 0
+	for owed := u.replies; u.synced() || owed > 0 && !s.skipping; {
+		if len(s.out) > maxReply {
+			if err := s.flush(); err != nil {
+				return err
+			}
+		}
+		start := len(s.out)
+		out, err := readMessage(s.backend.in, s.out)
+		if err != nil {
+			return err
+		}
+		s.out = out
+		m := message(out[start:])
+		if m.kind() == 'Z' {
+			if err := s.ready(m); err != nil {
+				return err
+			}
+			break
+		}
+		if slices.Contains([]byte("123TnCIs"), m.kind()) {
+			owed--
+		}
+		if err := s.observe(u, m, step, code); err != nil {
+			return err
+		}
+	}
+	s.setRunning(false)
+	s.track(u, step)
+	return nil
+}
+
+// setRunning reports false if the session's instance has been killed.
+func (s *session) setRunning(running bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = running && s.interruption != killed
+	return s.interruption != killed
+}
+
+// ready takes a ReadyForQuery.
+func (s *session) ready(m message) (err error) {
+	s.status, s.unsynced, s.skipping = m[len(m)-1], false, false
+	if s.failedCommit { // a COMMIT that fails leaves no transaction behind
+		s.failedCommit, s.status, m[len(m)-1] = false, idle, idle
+		_, err = s.backend.run(encode(nil, &pgproto3.Query{String: "ROLLBACK"}), 1)
+	}
+	return err
+}
+
+// observe takes any other message of the server's. m is the end of s.out.
+func (s *session) observe(u *unit, m message, step *models.Step, code string) error {
+	switch m.kind() {
+	case 'D':
+		s.saidNo = bytes.HasSuffix(m, []byte("\x00\x00\x00\x01f")) || bytes.HasSuffix(m, []byte("\x00\x00\x00\x01\x00"))
+	case 't':
+		if types := (pgproto3.ParameterDescription{}); u.described != nil && types.Decode(m.body()) == nil {
+			u.described.types = types.ParameterOIDs
+		}
+	case 'C':
+		tag, _ := cstring(m.body())
+		s.completed(u, string(tag), step)
+	case 'E':
+		return s.failed(u, m, step, code)
+	case 'G':
+		return s.copyIn(u)
+	}
+	return nil
+}
+
+// completed takes a command tag. COMMIT can answer ROLLBACK, so the tag decides and not the text.
+func (s *session) completed(u *unit, tag string, step *models.Step) {
+	verb, _, _ := strings.Cut(tag, " ")
+	step.Result = tag
+	step.Rows, _ = strconv.Atoi(tag[strings.LastIndexByte(tag, ' ')+1:])
+	wrote := false
+	switch verb {
+	case "BEGIN", "START":
+		s.status = inBlock
+	case "COMMIT":
+		step.Committed = step.Committed || s.dirty
+		s.status, s.dirty = idle, false
+	case "ROLLBACK":
+		if u.statement == nil || u.rollback || u.commit {
+			s.status, s.dirty = idle, false
+		}
+	case "INSERT", "UPDATE", "DELETE", "MERGE":
+		wrote = step.Rows > 0
+	case "COPY":
+		wrote = step.Rows > 0 && u.statement != nil && strings.Contains(u.fingerprint, " from stdin")
+	case "SELECT":
+		wrote = step.Rows > 0 && u.statement != nil && u.writes
+	case "DO", "CALL", "TRUNCATE":
+		wrote = true
+	}
+	step.Wrote, s.dirty = step.Wrote || wrote, s.dirty || wrote
+}
+
+func (s *session) failed(u *unit, m message, step *models.Step, code string) error {
+	var e pgproto3.ErrorResponse
+	if err := e.Decode(m.body()); err != nil {
+		return err
+	}
+	if e.Code == models.QueryCanceled && s.interrupted(deadlocked) {
+		code = models.DeadlockDetected
+	}
+	if code != "" {
+		e = *failure("ERROR", code, map[string]string{
+			models.SerializationFailure: "could not serialize access due to concurrent update",
+			models.DeadlockDetected:     "deadlock detected",
+			models.QueryCanceled:        "canceling statement due to statement timeout",
+		}[code])
+		s.out = encode(s.out[:len(s.out)-len(m)], &e)
+	}
+	// Out of disk or memory, an I/O error, a crashed server.
+	if strings.HasPrefix(e.Code, "53") || strings.HasPrefix(e.Code, "58") || e.Code == "57P02" || e.Code == "XX001" {
+		s.gate.fail(fmt.Errorf("Postgres failed: %s (SQLSTATE %s)", e.Message, e.Code)) //nolint:staticcheck // a proper name
+	}
+	step.Code, step.Error = e.Code, clip(e.Message, maxValue)
+	if s.skipping = !u.synced(); s.status == inBlock {
+		s.status = aborted
+	}
+	return nil
+}
+
+// copyIn relays the client's side of COPY FROM STDIN.
+func (s *session) copyIn(u *unit) error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	for m := message(nil); ; {
+		var err error
+		if m, err = readMessage(s.in, m[:0]); err != nil {
+			return err
+		}
+		done := m.kind() == 'c' || m.kind() == 'f'
+		if done && u.last != 'Q' {
+			// The server ignored the unit's Sync, and the client will send another.
+			m, u.last = encode(m, &pgproto3.Flush{}), 'E'
+		}
+		if _, err := s.backend.conn.Write(m); err != nil || done {
+			return err
+		}
+	}
+}
