@@ -67,28 +67,36 @@ func (s Spec) StartPiped(env targets.Env, vars map[string]string, stdin *os.File
 	return g, nil
 }
 
-// Migrate runs Command to its end against a database, as harness.Config.Migrate
-// asks. Workers are not started. A failure comes with the last of the output.
-func (s Spec) Migrate(ctx context.Context, databaseURL string) error {
-	var output proc.Tail
-	s.Workers = nil
-	g, err := s.Start(targets.Env{DatabaseURL: databaseURL, Log: &output}, nil)
+// Run runs one instance until a process exits or ctx ends. It returns nil if that process succeeded.
+func (s Spec) Run(ctx context.Context, env targets.Env) error {
+	g, err := s.Start(env, nil)
 	if err != nil {
 		return err
 	}
+	defer g.Kill()
 	select {
 	case <-g.Done():
-		if !g.succeeded {
-			err = g.Err()
+		if g.succeeded {
+			return nil
 		}
+		return g.Err()
 	case <-ctx.Done():
-		err = context.Cause(ctx)
+		return context.Cause(ctx)
 	}
-	g.Kill()
-	if last := output.String(); err != nil && last != "" {
-		return fmt.Errorf("%w\nIts last output:\n%s", err, last)
+}
+
+// Migration returns a harness.Config.Migrate that runs Command to its end, with
+// vars as further variables and no workers. A failure comes with its last output.
+func (s Spec) Migration(vars map[string]string) func(ctx context.Context, databaseURL string) error {
+	s.Workers = nil
+	return func(ctx context.Context, databaseURL string) error {
+		var output proc.Tail
+		err := s.Run(ctx, targets.Env{DatabaseURL: databaseURL, Vars: vars, Log: &output})
+		if last := output.String(); err != nil && last != "" {
+			return fmt.Errorf("%w\nIts last output:\n%s", err, last)
+		}
+		return err
 	}
-	return err
 }
 
 func (s Spec) prepare(argv []string, databaseURL string, env targets.Env, extra map[string]string) (*exec.Cmd, error) {
