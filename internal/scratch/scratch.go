@@ -5,6 +5,7 @@ package scratch
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -64,9 +65,15 @@ func newIn(base string) (*Dir, error) {
 	return d, nil
 }
 
-// Give hands the directory to another user, for a server that will not run as root.
+// Give hands the directory and what is in it to another user, for a server that will not run as root.
 func (d *Dir) Give(uid, gid int) error {
-	return errors.Join(os.Chown(d.Path, uid, gid), os.Chmod(filepath.Dir(d.Path), 0o711))
+	err := filepath.WalkDir(d.Path, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Lchown(path, uid, gid))
+	})
+	if err != nil {
+		return err
+	}
+	return os.Chmod(filepath.Dir(d.Path), 0o711)
 }
 
 // Remove deletes the directory and all that is in it.

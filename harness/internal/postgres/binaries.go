@@ -71,7 +71,7 @@ func (p *postmaster) initialize(ctx context.Context, password string) (err error
 		return err
 	}
 	if os.Geteuid() == 0 {
-		if err := errors.Join(os.Chown(passwordFile, nobody, nobody), p.dir.Give(nobody, nobody)); err != nil {
+		if err := p.dir.Give(nobody, nobody); err != nil {
 			return err
 		}
 	}

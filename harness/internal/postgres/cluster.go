@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -63,18 +64,20 @@ func ownCluster(addr, password string) (*cluster, error) {
 // urlOf returns the server's URL with another database in it. It works on the
 // text, since net/url does not take every list of hosts that libpq does.
 func (c *cluster) urlOf(database string) string {
-	scheme, rest, _ := strings.Cut(c.url, "://")
-	rest, query, _ := strings.Cut(rest, "?")
-	hosts, _, _ := strings.Cut(rest, "/")
-	result, separator := scheme+"://"+hosts+"/"+database, "?"
-	for pair := range strings.SplitSeq(query, "&") {
-		if key, _, _ := strings.Cut(pair, "="); key != "" && key != "dbname" && key != "database" {
+	parts := urlParts.FindStringSubmatch(c.url)
+	result, separator := parts[1]+"/"+database, "?"
+	for pair := range strings.SplitSeq(parts[2], "&") {
+		key, _, _ := strings.Cut(pair, "=")
+		if key, _ = url.PathUnescape(key); key != "" && key != "dbname" && key != "database" {
 			result += separator + pair
 			separator = "&"
 		}
 	}
 	return result
 }
+
+// urlParts captures what comes before the database's name, and the query.
+var urlParts = regexp.MustCompile(`(?s)^(\w+://(?:[^@/]*@)?[^/?]*)[^?]*\??(.*)$`)
 
 // await returns once the server takes connections, or has exited.
 func (c *cluster) await(ctx context.Context) error {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/redeliver/redeliver/harness/internal/container"
+	"github.com/redeliver/redeliver/internal/container"
 )
 
 const defaultImage = "postgres:18-alpine"

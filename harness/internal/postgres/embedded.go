@@ -16,12 +16,18 @@ import (
 // startEmbedded has embedded-postgres download, verify and cache the binaries,
 // and runs them as it would installed ones.
 func startEmbedded(ctx context.Context, durable bool) (*cluster, error) {
-	provider := embedded.DownloadProvider{BaseURL: os.Getenv("REDELIVER_POSTGRES_MIRROR")}
+	return startBundle(ctx, embedded.DownloadProvider{BaseURL: os.Getenv("REDELIVER_POSTGRES_MIRROR")}, durable)
+}
+
+func startBundle(ctx context.Context, provider embedded.BinaryProvider, durable bool) (*cluster, error) {
 	bundle, err := provider.Acquire(ctx, embedded.BinaryRequest{Version: embedded.V18, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH})
 	if err != nil {
 		return nil, err
 	}
 	home, release := bundle.Dir, bundle.Release
+	if release == nil {
+		release = func() error { return nil }
+	}
 	if os.Geteuid() == 0 {
 		dir, err := copyForNobody(home)
 		_ = release()

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/redeliver/redeliver/harness/internal/container"
+	"github.com/redeliver/redeliver/internal/container"
 	"github.com/redeliver/redeliver/internal/loopback"
 	"github.com/redeliver/redeliver/internal/proc"
 	"github.com/redeliver/redeliver/internal/scratch"

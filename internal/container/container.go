@@ -15,6 +15,7 @@ import (
 	"github.com/moby/moby/api/types/network"
 	"github.com/testcontainers/testcontainers-go"
 
+	"github.com/redeliver/redeliver/internal/loopback"
 	"github.com/redeliver/redeliver/internal/proc"
 )
 
@@ -23,18 +24,18 @@ const probeTimeout = 3 * time.Second
 // A Spec says what to run.
 type Spec struct {
 	Image string
-	// Port is the TCP port that the server listens on inside.
-	Port    string
-	Command []string
-	Env     map[string]string
+	// Port is the TCP port that the server listens on inside, and AdminPort a second one, if any.
+	Port, AdminPort string
+	Command         []string
+	Env             map[string]string
 	// Memory is a directory to keep in memory, if any.
 	Memory string
 }
 
 // A Container is a started container. Its server may not be ready yet.
 type Container struct {
-	// Addr is the host and port that reach the server.
-	Addr string
+	// Addr and AdminAddr are the host and port that reach Port and AdminPort.
+	Addr, AdminAddr string
 
 	docker testcontainers.Container
 	cancel func()
@@ -45,14 +46,19 @@ func Start(ctx context.Context, spec Spec) (*Container, error) {
 	if err := probe(ctx); err != nil {
 		return nil, err
 	}
-	port := network.MustParsePort(spec.Port + "/tcp")
-	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	ports, bindings := []string{spec.Port + "/tcp"}, network.PortMap{}
+	if spec.AdminPort != "" {
+		ports = append(ports, spec.AdminPort+"/tcp")
+	}
+	for _, port := range ports {
+		bindings[network.MustParsePort(port)] = []network.PortBinding{{HostIP: netip.MustParseAddr(loopback.Host)}}
+	}
 	docker, err := testcontainers.Run(ctx, spec.Image,
 		testcontainers.WithCmd(spec.Command...),
 		testcontainers.WithEnv(spec.Env),
-		testcontainers.WithExposedPorts(port.String()),
+		testcontainers.WithExposedPorts(ports...),
 		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
-			host.PortBindings = network.PortMap{port: {{HostIP: loopback}}}
+			host.PortBindings = bindings
 			host.ShmSize = 256 << 20
 			if spec.Memory != "" {
 				host.Tmpfs = map[string]string{spec.Memory: "rw,mode=1777"}
@@ -63,13 +69,23 @@ func Start(ctx context.Context, spec Spec) (*Container, error) {
 	}
 	c := &Container{docker: docker, cancel: proc.RemoveContainerAtExit(docker.GetContainerID())}
 	if err == nil {
-		port, err = docker.MappedPort(ctx, port.String())
+		c.Addr, err = c.published(ctx, spec.Port)
+	}
+	if err == nil && spec.AdminPort != "" {
+		c.AdminAddr, err = c.published(ctx, spec.AdminPort)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("run %s: %w", spec.Image, err), c.Exited(ctx), c.Remove())
 	}
-	c.Addr = net.JoinHostPort(loopback.String(), port.Port())
 	return c, nil
+}
+
+func (c *Container) published(ctx context.Context, port string) (string, error) {
+	mapped, err := c.docker.MappedPort(ctx, port+"/tcp")
+	if err != nil {
+		return "", err
+	}
+	return net.JoinHostPort(loopback.Host, mapped.Port()), nil
 }
 
 // Exited returns an error with the end of the container's log if it has stopped.
