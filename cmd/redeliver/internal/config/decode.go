@@ -181,6 +181,8 @@ func found(n *yaml.Node, t reflect.Type) string {
 		return ", not a mapping"
 	case t.Kind() == reflect.Map || t.Kind() == reflect.Struct:
 		return ""
+	case n.Style != 0 && fits(&yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}, t):
+		return ": remove the quotes"
 	}
 	return fmt.Sprintf(", not %.60q", n.Value)
 }

@@ -51,6 +51,11 @@ func syntaxError(path string, data []byte, err error) error {
 	switch problem := parts[2]; {
 	case strings.Contains(problem, "max depth"):
 		return text.Errorf(path, line, "the YAML is nested more than %d deep", maxDepth)
+	case bytes.Contains(data, []byte("\u00a0")):
+		line = 1 + bytes.Count(data[:bytes.Index(data, []byte("\u00a0"))], []byte("\n"))
+		cure = "this line has a no-break space, as text copied from a web page does; type a plain space instead"
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("```")):
+		cure = "remove the ``` lines of Markdown"
 	case regexp.MustCompile(`(?m)^ *\t`).Match(data):
 		cure = "indent with spaces, not tabs"
 	case strings.Contains(problem, "expected ','"):
@@ -61,7 +66,7 @@ func syntaxError(path string, data []byte, err error) error {
 	case strings.Contains(problem, "anchor"), strings.Contains(problem, "alphabetic"), strings.Contains(problem, "any token"):
 		cure = "put quotes around a value that begins with *, &, @, % or `"
 	}
-	return text.Errorf(path, line, "not valid YAML: %s: %s", parts[2], cure)
+	return text.Errorf(path, max(line, 1), "not valid YAML: %s: %s", parts[2], cure)
 }
 
 // A resolver replaces aliases by what they stand for, within the limits. What
