@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,10 +14,14 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/reports/internal/ci"
+	"github.com/redeliver/redeliver/reports/internal/page"
+	"github.com/redeliver/redeliver/reports/internal/story"
 )
 
 const (
 	jsonFile    = "report.json"
+	matrixFile  = "matrix.json"
 	htmlFile    = "report.html"
 	junitFile   = "junit.xml"
 	summaryFile = "summary.md"
@@ -39,15 +44,27 @@ func Write(dir string, r *models.Result, o Options) error {
 	for i, v := range shown.Violations {
 		r.Violations[i].Replay = v.Replay
 	}
-	return writeJSON(filepath.Join(dir, jsonFile), shown)
+	report := story.Tell(shown, o.command)
+	return errors.Join(
+		writeFile(filepath.Join(dir, htmlFile), func(w io.Writer) error { return page.Report(w, report) }),
+		writeFile(filepath.Join(dir, junitFile), func(w io.Writer) error { return ci.JUnit(w, report, shown.Seconds) }),
+		writeFile(filepath.Join(dir, summaryFile), func(w io.Writer) error { return write(w, ci.Summary(report)) }),
+		writeJSON(filepath.Join(dir, jsonFile), shown),
+	)
 }
 
-// WriteMatrix saves the results of many strategies in dir.
+// WriteMatrix saves the results of many strategies in dir, as report.html, summary.md and matrix.json.
 func WriteMatrix(dir string, results []models.Result, o Options) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(dir, summaryFile), func(w io.Writer) error { return Matrix(w, results, o) })
+	shown := o.publicAll(results)
+	matrix := story.MatrixOf(shown, o.command)
+	return errors.Join(
+		writeFile(filepath.Join(dir, htmlFile), func(w io.Writer) error { return page.Matrix(w, matrix) }),
+		writeFile(filepath.Join(dir, summaryFile), func(w io.Writer) error { return write(w, ci.MatrixSummary(matrix)) }),
+		writeJSON(filepath.Join(dir, matrixFile), shown),
+	)
 }
 
 // writeReplays saves each violation's plan and sets its Replay. It overwrites

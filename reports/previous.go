@@ -19,7 +19,7 @@ func Begin(dir string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	return setAside(dir, append(namedReplays(dir), junitFile, summaryFile, htmlFile, jsonFile))
+	return setAside(dir, append(namedReplays(dir), junitFile, summaryFile, htmlFile, matrixFile, jsonFile))
 }
 
 // namedReplays lists the replay files of the report in dir.

@@ -56,3 +56,11 @@ func (o Options) public(r models.Result) models.Result {
 	}
 	return r
 }
+
+func (o Options) publicAll(results []models.Result) []models.Result {
+	all := make([]models.Result, len(results))
+	for i, r := range results {
+		all[i] = o.public(r)
+	}
+	return all
+}

@@ -1,43 +1,32 @@
 package reports
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/reports/internal/redact"
+	"github.com/redeliver/redeliver/reports/internal/story"
+	"github.com/redeliver/redeliver/reports/internal/terminal"
+	"github.com/redeliver/redeliver/reports/internal/words"
 )
 
-// Text writes r for a terminal or a test log.
+// Text writes r for a terminal or a test log. Call Write first, so that it can name the replay files.
 func Text(w io.Writer, r models.Result, o Options) error {
-	r = o.public(r)
-	_, err := fmt.Fprintf(w, "%s %s (%d trials, depth %d) %s\n", r.Verdict, r.Name, r.Trials, r.Depth, r.Cause)
-	for _, v := range r.Violations {
-		fmt.Fprintf(w, "%s\n  %v\n", Story(v), v.Diffs)
-		if v.History != nil {
-			for _, s := range v.History.Steps {
-				fmt.Fprintf(w, "  %s %s %q %q %q %v\n", s.Actor, s.Kind, s.Text, s.Args, s.Result+s.Error, s.Faults)
-			}
-		}
-		fmt.Fprintln(w, o.command(v))
-	}
-	return err
+	return write(w, terminal.Report(story.Tell(o.public(r), o.command), o.Color))
 }
 
-// Story tells a violation in one line.
-func Story(v models.Violation) string {
-	return fmt.Sprintf("%s: %s under %v: %s", v.Property, v.Kind, v.Faults, v.Message)
-}
-
-// Matrix writes strategies against fault kinds.
+// Matrix writes results, which are named "group/name", against the kinds of fault.
 func Matrix(w io.Writer, results []models.Result, o Options) error {
-	for _, r := range results {
-		r = o.public(r)
-		if _, err := fmt.Fprintln(w, r.Name, r.Verdict); err != nil {
-			return err
-		}
-		for _, v := range r.Violations {
-			fmt.Fprintln(w, " ", Story(v))
-		}
-	}
-	return nil
+	return write(w, terminal.Matrix(story.MatrixOf(o.publicAll(results), o.command), o.Color))
+}
+
+// Story tells a violation in one line. Having no Options, it hides only the passwords of URLs.
+func Story(v models.Violation) string { return redact.New(nil).Text(story.Of(v).Line) }
+
+// Error returns err's message without secrets, and with terminal escapes spelt out. Line breaks stay.
+func Error(err error, o Options) string { return words.Block(redact.New(o.Secrets).Text(err.Error())) }
+
+func write(w io.Writer, text string) error {
+	_, err := io.WriteString(w, text)
+	return err
 }

@@ -1,0 +1,111 @@
+package story
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/reports/internal/words"
+)
+
+// A Report is a whole result, ready to show.
+type Report struct {
+	Name    string
+	Verdict models.Verdict
+	// Headline says what the verdict means, or why there is none. It may have several lines.
+	Headline string
+	// Figures say how much was run, and on what.
+	Figures []string
+	Stories []Story
+	// Sections follow the stories in every format.
+	Sections []Section
+	Coverage Grid
+}
+
+// A Section is a titled list.
+type Section struct {
+	Title string
+	Items []string
+}
+
+// Tell returns r as a Report. command gives the command that replays a violation, or "".
+func Tell(r models.Result, command func(models.Violation) string) Report {
+	report := Report{
+		Name: words.Line(r.Name), Verdict: r.Verdict, Headline: headline(r),
+		Figures: figures(r), Sections: sections(r), Coverage: coverageOf(r),
+	}
+	for _, v := range r.Violations {
+		s := Of(v)
+		s.Replay = words.Value(command(v))
+		report.Stories = append(report.Stories, s)
+	}
+	return report
+}
+
+func headline(r models.Result) string {
+	switch {
+	case r.Verdict == models.Pass:
+		return "No violation in " + words.Count(r.Trials, "trial") + "."
+	case r.Verdict == models.Fail:
+		return words.Count(len(r.Violations), "violation") + " in " + words.Count(r.Trials, "trial") + "."
+	case r.Cause == "":
+		return "The run gave no verdict."
+	}
+	return words.Block(strings.TrimSpace(r.Cause))
+}
+
+func figures(r models.Result) []string {
+	all := []string{
+		words.Count(r.Trials, "trial"), words.Count(r.Acks, "ack"), fmt.Sprintf("%.1f s", r.Seconds),
+		fmt.Sprintf("depth %d", r.Depth), fmt.Sprintf("seed %d", r.Seed),
+	}
+	if r.Postgres != "" {
+		all = append(all, words.Line(r.Postgres))
+	}
+	return all
+}
+
+// sections lists what is said of the run as a whole. One that is added here appears in every format.
+func sections(r models.Result) (all []Section) {
+	add := func(title string, items []string) {
+		if len(items) == 0 {
+			return
+		}
+		s := Section{Title: title}
+		for _, item := range items {
+			s.Items = append(s.Items, words.Block(strings.TrimSpace(item)))
+		}
+		all = append(all, s)
+	}
+	if r.Verdict != models.Fail {
+		add("Explored", explored(r))
+	}
+	add("Notes", r.Notes)
+	add("Not observed", r.NotObserved)
+	add("Generated values, compared by shape", r.Masked)
+	return all
+}
+
+func explored(r models.Result) (items []string) {
+	if r.Depth >= 1 {
+		items = append(items, "Depth 1: each duplicate, each single fault and each race with one preemption.")
+	}
+	if r.Depth >= 2 {
+		items = append(items, "Depth 2: two disturbances together.")
+	} else if r.Depth == 1 {
+		items = append(items, "Depth 2, two disturbances together, was not finished.")
+	}
+	if r.Samples > 0 {
+		items = append(items, words.Count(r.Samples, "random plan")+".")
+	}
+	var kinds []string
+	for i, tally := range tallies(r.Coverage) {
+		if tally.Trials > 0 {
+			kinds = append(kinds, fmt.Sprintf("%s %s", models.FaultKinds()[i], words.Number(tally.Trials)))
+		}
+	}
+	if len(kinds) > 0 {
+		items = append(items, "Times tried: "+strings.Join(kinds, ", ")+".")
+	}
+	return items
+}
