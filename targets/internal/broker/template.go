@@ -1,13 +1,13 @@
 package broker
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"strings"
 
+	"github.com/redeliver/redeliver/internal/dotted"
 	"github.com/redeliver/redeliver/models"
 )
 
@@ -37,9 +37,6 @@ func Headers(templates map[string]string, e models.Event) (map[string]string, er
 	return headers, nil
 }
 
-// Varies reports whether template depends on the event.
-func Varies(template string) bool { return placeholder.MatchString(template) }
-
 func lookup(name string, e models.Event) (string, error) {
 	path, inBody := strings.CutPrefix(name, "body.")
 	switch {
@@ -50,15 +47,9 @@ func lookup(name string, e models.Event) (string, error) {
 	case !inBody:
 		return "", fmt.Errorf("${%s} is not known: use ${EVENT_ID}, ${EVENT_KEY} or ${body.FIELD}", name)
 	}
-	value := e.Body
-	for field := range strings.SplitSeq(path, ".") {
-		var object map[string]json.RawMessage
-		if json.Unmarshal(value, &object) != nil || object[field] == nil {
-			return "", fmt.Errorf("the body has no %s", path)
-		}
-		value = object[field]
+	value := dotted.Get(e.Body, path)
+	if !value.Exists() {
+		return "", fmt.Errorf("the body has no %s", path)
 	}
-	text := string(value)
-	_ = json.Unmarshal(value, &text) // a string loses its quotes; any other value stays as written
-	return text, nil
+	return value.String(), nil
 }
