@@ -64,7 +64,8 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request) {
 	step := &request.Step
 
 	order := g.scheduler.Before(request)
-	status, reply := http.StatusOK, ""
+	status := http.StatusOK
+	var reply string
 	switch {
 	case order.Fault == models.CutBefore || g.port.Closed():
 		if order.How == models.Refuse {

@@ -19,7 +19,11 @@ import (
 	"github.com/redeliver/redeliver/internal/proc"
 )
 
-const probeTimeout = 3 * time.Second
+const (
+	probeTimeout = 3 * time.Second
+	// startTimeout includes pulling the image.
+	startTimeout = 5 * time.Minute
+)
 
 // A Spec says what to run.
 type Spec struct {
@@ -46,6 +50,8 @@ func Start(ctx context.Context, spec Spec) (*Container, error) {
 	if err := probe(ctx); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
 	ports, bindings := []string{spec.Port + "/tcp"}, network.PortMap{}
 	if spec.AdminPort != "" {
 		ports = append(ports, spec.AdminPort+"/tcp")
@@ -149,5 +155,12 @@ func ping(ctx context.Context) error {
 		return fmt.Errorf("no Docker engine was found: %w", err)
 	}
 	defer provider.Close()
-	return provider.Health(ctx)
+	if err := provider.Health(ctx); err != nil {
+		return err
+	}
+	host, err := provider.DaemonHost(ctx)
+	if err == nil && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return fmt.Errorf("the Docker engine is at %s, whose loopback is out of reach; if it is this machine's, set TESTCONTAINERS_HOST_OVERRIDE=localhost", host)
+	}
+	return err
 }

@@ -100,7 +100,7 @@ func TestTooLittleMemoryFallsBackToDisk(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer d.Remove()
+	t.Cleanup(func() { _ = d.Remove() })
 	if !strings.HasPrefix(d.Path, base) {
 		t.Errorf("Path = %s, want it in %s", d.Path, base)
 	}

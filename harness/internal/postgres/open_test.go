@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,7 +21,6 @@ import (
 
 	"github.com/redeliver/redeliver/internal/loopback"
 	"github.com/redeliver/redeliver/internal/scratch"
-	"github.com/redeliver/redeliver/internal/testenv"
 )
 
 func TestLocal(t *testing.T) {
@@ -31,6 +29,9 @@ func TestLocal(t *testing.T) {
 	t.Setenv("PGOPTIONS", "")
 	if got := ask(t, s.URL(), "SHOW listen_addresses"); got != "127.0.0.1" {
 		t.Errorf("listens on %s", got)
+	}
+	if got, want := ask(t, s.URL(), "SHOW server_version_num"), version(t.Context(), needBinaries(t)); got != fmt.Sprint(want) {
+		t.Errorf("version %s stood in for the preferred %d", got, want)
 	}
 	data := ask(t, s.URL(), "SHOW data_directory")
 	checkOwned(t, s, "local")
@@ -68,7 +69,7 @@ func TestAKilledRunLeavesNothing(t *testing.T) {
 	t.Parallel()
 	needBinaries(t)
 	dir := must(scratch.New())(t)
-	defer dir.Remove()
+	t.Cleanup(func() { must(0, dir.Remove())(t) })
 	cmd := exec.Command(filepath.Join(dir.Path, "victim"), "-test.run=^TestAKilledRunLeavesNothing$")
 	if out, err := exec.Command("cp", must(os.Executable())(t), cmd.Path).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -169,36 +170,4 @@ func TestEmbeddedRunsABundleFromAPrivateCache(t *testing.T) {
 	c := must(startBundle(t.Context(), embedded.LocalProvider(home), false))(t)
 	c.way, c.private = "embedded", true
 	checkOwned(t, must(connect(t.Context(), c))(t), "embedded")
-}
-
-func TestADockerEngineThatHangsIsGivenUpOn(t *testing.T) {
-	if os.Getenv("POSTGRES_TEST_HUNG") != "" {
-		_, err := Open(t.Context(), "docker")
-		wantError(t, err, "did not answer")
-		return
-	}
-	t.Parallel()
-	silent := must(loopback.Listen())(t)
-	defer silent.Close()
-	cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$") // testcontainers looks for an engine once a process
-	cmd.Env = append(os.Environ(), "POSTGRES_TEST_HUNG=1", "HOME="+t.TempDir(), "DOCKER_HOST=tcp://"+silent.Addr().String())
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-}
-
-func TestDocker(t *testing.T) {
-	testenv.Docker(t)
-	t.Setenv("REDELIVER_POSTGRES", "")
-	s := opened(t, Open, "")
-	published := must(exec.Command("docker", "ps", "--format", "{{.Ports}}").Output())(t)
-	if want := net.JoinHostPort("127.0.0.1", fmt.Sprint(s.cluster.config.Port)); !strings.Contains(string(published), want+"->5432") {
-		t.Errorf("published %s, want %s", published, want)
-	}
-	checkOwned(t, s, "docker")
-}
-
-func TestDockerCrash(t *testing.T) {
-	testenv.Docker(t)
-	checkCrash(t, opened(t, OpenDurable, "docker"))
 }

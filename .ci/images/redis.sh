@@ -1,0 +1,3 @@
+#!/bin/sh
+# Takes the arguments that the official image does.
+exec redis-server "$@"
