@@ -190,6 +190,19 @@ func TestOnRabbitMQ(t *testing.T) {
 	}
 }
 
+func TestDocker(t *testing.T) {
+	testenv.Docker(t)
+	run := func(ctx context.Context, env targets.Env) error {
+		return consumer{handle: ack}.run(ctx, env.Vars[urlVar], make(chan string, 1))
+	}
+	target, err := New(t.Context(), run, Options{Server: "docker"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = target.Close() })
+	bt.Start(t, target).Expect(bt.Message(1, 1), models.Ack)
+}
+
 func TestErrorsHideThePassword(t *testing.T) {
 	for _, spec := range []string{"amqp://user:hunter2@host:port", "amqp:user:hunter2@host"} {
 		if _, err := New(t.Context(), nil, Options{Server: spec}); err == nil || strings.Contains(err.Error(), "hunter2") {

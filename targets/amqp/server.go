@@ -17,12 +17,11 @@ import (
 	"time"
 
 	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/redeliver/redeliver/internal/loopback"
 )
 
-const (
-	requestTimeout = 30 * time.Second
-	startTimeout   = 2 * time.Minute
-)
+const requestTimeout = 30 * time.Second
 
 // A server is a RabbitMQ on which we may create virtual hosts.
 type server struct {
@@ -51,7 +50,7 @@ func openServer(ctx context.Context, spec, management string) (*server, error) {
 		}
 		s, err := way.start(ctx)
 		if err == nil {
-			if err = s.await(ctx); err == nil {
+			if err = loopback.Await(ctx, s.ping, s.exited); err == nil {
 				return s, nil
 			}
 			err = errors.Join(err, s.stop())
@@ -89,25 +88,6 @@ func given(ctx context.Context, spec, management string) (*server, error) {
 func own(address, management, password string) *server {
 	uri, _ := amqp091.ParseURI("amqp://" + user + ":" + password + "@" + address)
 	return &server{uri: uri, management: &url.URL{Scheme: "http", Host: management}}
-}
-
-func (s *server) await(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for {
-		err := s.ping(ctx)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return errors.Join(ctx.Err(), err)
-		case <-time.After(100 * time.Millisecond):
-		}
-		if err := s.exited(ctx); err != nil {
-			return err
-		}
-	}
 }
 
 func (s *server) ping(ctx context.Context) error {

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/redeliver/redeliver/internal/container"
 	"github.com/redeliver/redeliver/internal/loopback"
 	"github.com/redeliver/redeliver/internal/proc"
 	"github.com/redeliver/redeliver/internal/scratch"
@@ -24,7 +25,17 @@ const (
 )
 
 func startDocker(ctx context.Context) (*server, error) {
-	return nil, errors.New("todo" + cmp.Or("", ""))
+	password := rand.Text()
+	box, err := container.Start(ctx, container.Spec{
+		Image: cmp.Or(os.Getenv("REDELIVER_RABBITMQ_IMAGE"), defaultImage), Port: "5672", AdminPort: "15672",
+		Env: map[string]string{"RABBITMQ_DEFAULT_USER": user, "RABBITMQ_DEFAULT_PASS": password},
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := own(box.Addr, box.AdminAddr, password)
+	s.exited, s.stop = box.Exited, box.Remove
+	return s, nil
 }
 
 // A node is the installed server, run with files, ports and a port mapper of its own.

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets"
@@ -66,10 +67,13 @@ type instance struct {
 // attach replaces the consumer and its namespace, and waits for it to subscribe.
 func (in *instance) attach(wait context.Context) error {
 	in.release()
-	ctx, cancel := context.WithCancel(in.ctx)
+	// The tap outlasts the consumer, which must die without having seen its broker go.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(in.ctx))
 	subscribed, subscribe := context.WithCancel(context.Background())
 	defer subscribe()
+	opened := context.AfterFunc(in.ctx, cancel)
 	space, err := in.target.Open(ctx, subscribe)
+	opened()
 	if err != nil {
 		cancel()
 		return err
@@ -77,12 +81,13 @@ func (in *instance) attach(wait context.Context) error {
 	env := in.env
 	env.Vars = space.Vars()
 	maps.Copy(env.Vars, in.env.Vars)
-	run := Start(ctx, in.target.Consumer, env)
+	run := Start(in.ctx, in.target.Consumer, env)
 	unwatch := context.AfterFunc(run.exited, in.end)
 	in.space, in.detach = space, func() {
 		unwatch()
-		cancel()
+		defer time.AfterFunc(exitWait, cancel).Stop() // for a Go consumer that ends only with its connection
 		run.Kill()
+		cancel()
 		space.Close()
 	}
 	select {

@@ -15,7 +15,7 @@ const Patience = 6
 // Timeout is the default for Rules.Timeout where saying nothing is a usual way to say no.
 const Timeout = 2 * time.Second
 
-// exitWait is how long a consumer that has hung up is given to exit.
+// exitWait is how long a consumer is given to exit.
 const exitWait = 200 * time.Millisecond
 
 // A Delivery is a message on its way to an answer. Only the first answer counts.
