@@ -1,21 +1,17 @@
 package reports
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/natefinch/atomic"
-
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/reports/internal/ci"
 	"github.com/redeliver/redeliver/reports/internal/page"
+	"github.com/redeliver/redeliver/reports/internal/parse"
 	"github.com/redeliver/redeliver/reports/internal/story"
 )
 
@@ -27,6 +23,7 @@ const (
 	summaryFile = "summary.md"
 
 	maxReportBytes = 1 << 30
+	maxReplayBytes = 128 << 20
 )
 
 // Write saves r in dir, and sets the Replay of each violation that has a history.
@@ -91,41 +88,5 @@ func writeReplays(dir string, violations []models.Violation, config string) erro
 
 // Read returns the result that Write saved in dir.
 func Read(dir string) (models.Result, error) {
-	path := filepath.Join(dir, jsonFile)
-	data, err := readAtMost(path, maxReportBytes)
-	if err != nil {
-		return models.Result{}, err
-	}
-	var r models.Result
-	err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &r)
-	switch {
-	case r.Format > models.Format:
-		err = fmt.Errorf("format %d is newer than this redeliver, which reads format %d: upgrade it", r.Format, models.Format)
-	case err == nil && r.Format < 1:
-		err = fmt.Errorf(`not a report: it needs "format": %d`, models.Format)
-	}
-	if err != nil {
-		return models.Result{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return r, nil
-}
-
-func writeJSON(path string, value any) error {
-	return writeFile(path, func(w io.Writer) error {
-		enc := json.NewEncoder(w)
-		enc.SetEscapeHTML(false)
-		enc.SetIndent("", "  ")
-		return enc.Encode(value)
-	})
-}
-
-func writeFile(path string, render func(io.Writer) error) error {
-	var content bytes.Buffer
-	if err := render(&content); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	if err := atomic.WriteFile(path, &content); err != nil {
-		return err
-	}
-	return os.Chmod(path, 0o644) // CI often collects reports as another user
+	return readFile(filepath.Join(dir, jsonFile), maxReportBytes, parse.Report)
 }

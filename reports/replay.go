@@ -3,37 +3,26 @@ package reports
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/reports/internal/parse"
 	"github.com/redeliver/redeliver/reports/internal/redact"
-	"github.com/redeliver/redeliver/reports/internal/replay"
 )
 
 // ReadReplay reads and validates a replay file. Errors name the file, the line
 // and the cause. If the file was written with Secrets, pass the result to Reveal.
 func ReadReplay(path string) (models.Replay, error) {
-	data, err := readAtMost(path, replay.MaxBytes)
+	r, err := readFile(path, maxReplayBytes, parse.Replay)
 	if errors.Is(err, fs.ErrNotExist) {
 		if moved := findPrevious(path); moved != "" {
 			err = fmt.Errorf("%w; a later run moved it to %s", err, moved)
 		}
 	}
-	if err != nil {
-		return models.Replay{}, err
-	}
-	r, err := replay.Parse(data)
-	if mistake, ok := errors.AsType[*replay.Error](err); ok {
-		return r, fmt.Errorf("%s:%d: %s", path, mistake.Line, mistake.Cause)
-	} else if err != nil {
-		return r, fmt.Errorf("%s: %w", path, err)
-	}
-	return r, nil
+	return r, err
 }
 
 // Reveal puts back the secrets that Write took out of a replay's plan. It fails
@@ -41,23 +30,6 @@ func ReadReplay(path string) (models.Replay, error) {
 func Reveal(r models.Replay, secrets []string) (_ models.Replay, err error) {
 	r.Plan, err = redact.New(secrets).Reveal(r.Plan)
 	return r, err
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	tooLarge := fmt.Errorf("%s: larger than the limit of %d MiB", path, limit>>20)
-	if info, err := f.Stat(); err == nil && info.Size() > limit {
-		return nil, tooLarge
-	}
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, tooLarge
-	}
-	return data, err
 }
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -74,13 +74,21 @@ func (e evidence) rules() []func() *Finding {
 func because(c Cause, format string, args ...any) *Finding {
 	f := &Finding{Cause: c}
 	for _, arg := range args {
-		if s, ok := arg.(*trace.Step); ok {
+		switch s := arg.(type) {
+		case *trace.Step:
+			f.Steps = append(f.Steps, s.Index)
+		case number:
 			f.Steps = append(f.Steps, s.Index)
 		}
 	}
 	f.Text = fmt.Sprintf(format, args...)
 	return f
 }
+
+// A number is a step that is referred to without its label.
+type number struct{ *trace.Step }
+
+func (n number) String() string { return fmt.Sprintf("step %d", n.Index+1) }
 
 // first returns the first step that matches, or nil.
 func first(steps []*trace.Step, match func(*trace.Step) bool) *trace.Step {

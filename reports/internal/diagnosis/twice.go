@@ -124,8 +124,8 @@ func (e evidence) bothChecked(once, again *trace.Step) *Finding {
 	if mine == once {
 		return because(checkThenAct, "%s and %s each looked for the other's row before it was committed. One statement is no lock: both went ahead.", mine, theirs)
 	}
-	return because(checkThenAct, "%s ran %s and %s ran %s before either had committed. Both checks passed, so both went on: %s and %s.",
-		once.By, mine, again.By, theirs, once, again)
+	return because(checkThenAct, "%s checked with %s, and %s did at %s, before either had committed. So both went on to %s, the second at %s.",
+		once.By, mine, again.By, number{theirs}, once, number{again})
 }
 
 // effectFirst finds an effect that lasted while the marker that a retry looks for did not.

@@ -43,13 +43,7 @@ func parts(secret string) []string {
 
 // formsOf returns a secret as it is and as logs, SQL, JSON, URLs and headers carry it.
 func formsOf(secret string) (forms []form) {
-	inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
-	inJSON, _ := json.Marshal(secret) // a string always encodes
-	quoted := inner(strconv.Quote(secret))
 	texts := []string{
-		secret, strings.ToLower(secret), // a fingerprint is in lower case
-		quoted, inner(strconv.QuoteToASCII(secret)), inner(string(inJSON)), strings.ReplaceAll(quoted, "/", `\/`),
-		strings.ReplaceAll(secret, "'", "''"),
 		url.QueryEscape(secret), url.PathEscape(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20"),
 		url.User(secret).String(),
 		hex.EncodeToString([]byte(secret)), strings.ToUpper(hex.EncodeToString([]byte(secret))),
@@ -64,9 +58,26 @@ func formsOf(secret string) (forms []form) {
 			}
 		}
 	}
+	// Any of those may be quoted in turn, and a fingerprint is in lower case.
+	for _, text := range slices.Concat(texts, quotings(secret)) {
+		for _, quoted := range quotings(text) {
+			texts = append(texts, quoted, strings.ToLower(quoted))
+		}
+	}
 	slices.Sort(texts)
 	for _, text := range slices.Compact(texts) {
 		forms = append(forms, form{secret, text})
 	}
 	return forms
+}
+
+// quotings returns s as it is, and as it stands between the quotes of SQL and of JSON's many writers.
+func quotings(s string) []string {
+	inner := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	inJSON, _ := json.Marshal(s) // a string always encodes
+	quoted := inner(strconv.Quote(s))
+	return []string{
+		s, strings.ReplaceAll(s, "'", "''"), strings.ReplaceAll(s, `"`, `""`),
+		quoted, inner(strconv.QuoteToASCII(s)), inner(string(inJSON)), strings.ReplaceAll(quoted, "/", `\/`),
+	}
 }

@@ -23,7 +23,7 @@ var (
 	marker = regexp.MustCompile(`<secret(:[0-9a-z]+)?>`)
 	// A password stands before a URL's last @, or in a parameter of a URL or a DSN.
 	urlPassword   = regexp.MustCompile(`(:\\?/\\?/[^\s:/?#"'\\]*:)([^\s/?#"\\]+)(@)`)
-	paramPassword = regexp.MustCompile(`(?i)([?&;](?:ssl)?password=|\b(?:host|user|dbname|port)=\S+ +password=)([^\s&;"'\\$?][^\s&;"'\\]*)()`)
+	paramPassword = regexp.MustCompile(`(?i)((?:[?&;]|\\u0026)(?:ssl)?password=|\b(?:host|user|dbname|port)=\S+ +password=)([^\s&;"'\\$?][^\s&;"'\\]*)()`)
 )
 
 // A Redactor hides a set of secrets. It is for one goroutine.

@@ -34,8 +34,8 @@ func diffOf(d models.Diff) Diff {
 	}
 	for i := range max(len(d.Expected), len(d.Actual)) {
 		expected, actual := at(d.Expected, i), at(d.Actual, i)
-		for len(out.Columns) < max(len(expected), len(actual)) {
-			out.Columns = append(out.Columns, "")
+		if expected == nil && actual == nil {
+			continue
 		}
 		out.Pairs = append(out.Pairs, Pair{cells(expected, actual, len(out.Columns)), cells(actual, expected, len(out.Columns))})
 	}

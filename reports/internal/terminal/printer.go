@@ -71,7 +71,9 @@ func (p *printer) verdict(v models.Verdict) string {
 func wrap(text string, limit int) (lines []string) {
 	var line strings.Builder
 	used := -1
-	for word := range strings.SplitSeq(text, " ") {
+	// A reference to a step stays in one piece. Text that is fit to show holds no NUL.
+	for word := range strings.SplitSeq(strings.ReplaceAll(text, "(step ", "(step\x00"), " ") {
+		word = strings.ReplaceAll(word, "\x00", " ")
 		w := uniseg.StringWidth(word)
 		if used > 0 && used+1+w > limit {
 			lines, used = append(lines, line.String()), -1

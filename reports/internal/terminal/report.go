@@ -35,8 +35,11 @@ func Report(r story.Report, color bool) string {
 	p.line()
 	if len(r.Stories) > 0 {
 		// The end of a log is what is on the screen, so the verdict comes again.
-		p.line(p.verdict(r.Verdict))
-		p.paragraph(plain, "  ", plain, r.Headline)
+		first, rest, more := strings.Cut(r.Headline, "\n")
+		p.line(p.verdict(r.Verdict), "  ", first)
+		if more {
+			p.paragraph(plain, "  ", plain, rest)
+		}
 		for _, s := range r.Stories {
 			p.paragraph(dim, "  - ", plain, s.Line)
 		}

@@ -1,4 +1,4 @@
-package replay
+package parse
 
 import (
 	"cmp"
@@ -44,6 +44,7 @@ func validate(r models.Replay) *mistake {
 		each("plan.deliveries", p.Deliveries, known.delivery),
 		each("plan.holds", p.Holds, known.hold),
 		each("plan.faults", p.Faults, known.fault),
+		each("plan.turns", p.Turns, known.event),
 	)
 	if m == nil && p.Victim != "" {
 		return known.actor("plan.victim", p.Victim)

@@ -1,4 +1,4 @@
-package replay
+package parse
 
 import (
 	"bytes"
@@ -30,7 +30,7 @@ func (s source) errorIn(path, format string, args ...any) *Error {
 	return s.errorAt(offset, format, args...)
 }
 
-// tooDeep returns the offset at which nesting passes MaxDepth, or -1.
+// tooDeep returns the offset at which nesting passes maxDepth, or -1.
 func (s source) tooDeep() int {
 	depth, quoted := 0, false
 	for i := 0; i < len(s); i++ {
@@ -41,7 +41,7 @@ func (s source) tooDeep() int {
 			i++
 		case quoted:
 		case c == '[' || c == '{':
-			if depth++; depth > MaxDepth {
+			if depth++; depth > maxDepth {
 				return i
 			}
 		case c == ']' || c == '}':
