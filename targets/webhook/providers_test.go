@@ -16,9 +16,9 @@ func TestProvidersOwnLibrariesAcceptTheSignatures(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS("testdata/providers")); err != nil {
 		t.Fatal(err)
 	}
-	install := exec.CommandContext(t.Context(), testenv.Program(t, "npm"), "install", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund")
+	install := exec.CommandContext(t.Context(), testenv.Program(t, "npm"), "ci", "--prefix", dir, "--ignore-scripts", "--no-audit", "--no-fund")
 	if output, err := install.CombinedOutput(); err != nil {
-		testenv.Missing(t, "npm install: %v\n%s", err, output)
+		testenv.Missing(t, "npm ci: %v\n%s", err, output)
 	}
 	const secret = "whsec_c2VjcmV0IG9mIHRoZSB0ZXN0cw=="
 	spec := command.Spec{Command: []string{"node", "server.js"}, Dir: dir, Env: map[string]string{"SECRET": secret}}
