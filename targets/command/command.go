@@ -112,7 +112,7 @@ func (s Spec) prepare(argv []string, databaseURL string, env targets.Env, extra 
 	for i, arg := range argv {
 		args[i] = expand(arg)
 	}
-	cmd := exec.Command(args[0], args[1:]...) //nolint:gosec,noctx // the user's own command; its Group ends it
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, env.Log, env.Log
 	cmd.Env = withoutDatabase(cmd.Environ())
 	for name, value := range vars {

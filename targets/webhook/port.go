@@ -27,7 +27,7 @@ func loopbacks() []net.IP { return []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loop
 func reservePort() (port, error) {
 	var err error
 	for range 200 {
-		p := port{number: firstPort + rand.IntN(portCount)} //nolint:gosec // no secret
+		p := port{number: firstPort + rand.IntN(portCount)}
 		if p.lock, err = net.ListenUDP("udp", &net.UDPAddr{IP: loopbacks()[0], Port: p.number}); err != nil {
 			continue
 		}

@@ -2,7 +2,7 @@ package webhook
 
 import (
 	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // GitHub still sends this signature beside the newer one
+	"crypto/sha1" // GitHub still sends this signature beside the newer one
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"

@@ -85,7 +85,7 @@ func Read(path string, shape Shape) ([]Sample, error) {
 // list returns path or, for a folder, its event files by name, with 2 before 10.
 func list(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // reading it gives the error
+		return []string{path}, nil // reading it gives the error
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {

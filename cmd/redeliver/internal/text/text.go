@@ -62,7 +62,7 @@ func Read(path string, limit int) ([]byte, error) {
 }
 
 func readAtMost(path string, limit int) ([]byte, error) {
-	f, err := os.Open(path) //nolint:gosec // the user's own file
+	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

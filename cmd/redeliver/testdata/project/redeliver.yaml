@@ -1,0 +1,5 @@
+schema: schema.sql
+seed: seed.sql
+events: events.jsonl
+watch: 50ms
+consumer:
