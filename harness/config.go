@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/redeliver/redeliver/harness/internal/lab"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets"
 )
@@ -62,17 +63,6 @@ type Config[E any] struct {
 	Progress func(models.Progress)
 }
 
-// A SetupError is a mistake in one field of a Config.
-type SetupError struct {
-	// Field is the field's name, such as Schema, Migrate, Rows, Events, Target,
-	// Ignore, Invariants, DeadLetters, Settled or Chores.
-	Field string
-	// Index is the entry at fault, in a field that is a list.
-	Index int
-	// Line is the line at fault in a field that is SQL, or 0.
-	Line int
-	Err  error
-}
-
-func (e *SetupError) Error() string { return e.Err.Error() }
-func (e *SetupError) Unwrap() error { return e.Err }
+// A SetupError is a mistake in one field of a Config. Field is its name, such as
+// Schema or Invariants; Index is the entry at fault in a list, and Line in SQL.
+type SetupError = lab.SetupError

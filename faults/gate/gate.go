@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -133,6 +134,11 @@ func (d *Door) Used() bool { return d.used.Load() }
 
 // Holding reports whether a connection holds a transaction or a session lock.
 func (d *Door) Holding() bool { return len(d.holders(nil)) > 0 }
+
+// Has reports whether one of the backends serves a connection that holds something.
+func (d *Door) Has(pids []uint32) bool {
+	return slices.ContainsFunc(d.holders(nil), func(s *session) bool { return slices.Contains(pids, s.PID()) })
+}
 
 func (d *Door) holders(except *session) (found []*session) {
 	d.gate.mu.Lock()

@@ -1,0 +1,111 @@
+package lab
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redeliver/redeliver/harness/internal/trial"
+	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/properties"
+	"github.com/redeliver/redeliver/properties/shape"
+)
+
+// maxReferences bounds the cache, in events.
+const maxReferences = 20000
+
+// A reference is the history of an undisturbed plan.
+type reference struct {
+	history *models.History
+	// verified is when it last ran on new instances, or zero.
+	verified time.Time
+}
+
+func referenceKey(plan models.Plan) string {
+	h := sha256.New()
+	for _, e := range plan.Events {
+		_, _ = fmt.Fprintf(h, "%q%q%v%d", e.ID, e.Key, e.Headers, len(e.Body))
+		_, _ = h.Write(e.Body)
+	}
+	for _, d := range plan.Deliveries {
+		_, _ = fmt.Fprintf(h, "%q%q%d", d.Events, d.Chore, d.Delay)
+	}
+	_, _ = fmt.Fprintf(h, "%q", plan.Turns)
+	return string(h.Sum(nil))
+}
+
+// trusted stands for any time at which a reference was verified.
+var trusted = time.Unix(1, 0)
+
+// oracle judges with references that were verified after since, or with any if that is zero.
+func (r *Rig) oracle(ctx context.Context, since time.Time) properties.Oracle {
+	l := r.lab
+	return properties.Oracle{Rules: l.Rules, Shapes: l.shapes.Load(), Expect: l.spec.Expect, Reference: func(plan models.Plan) (*models.History, error) {
+		key := referenceKey(plan)
+		l.mu.Lock()
+		known := l.references[key]
+		l.mu.Unlock()
+		if known != nil && !known.verified.Before(since) {
+			return known.history, nil
+		}
+		ref, err := r.reference(ctx, plan, known, since.IsZero())
+		if err != nil {
+			return nil, err
+		}
+		ref.history.Steps = nil
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.cached += len(plan.Events); l.cached > maxReferences {
+			l.references, l.cached = map[string]*reference{}, 0
+		}
+		l.references[key] = ref
+		return ref.history, nil
+	}}
+}
+
+func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference, quick bool) (*reference, error) {
+	l := r.lab
+	o := trial.Options{Same: l.watcher(plan)}
+	if quick {
+		// A refusal may come from what the last trial left behind, and would change the order.
+		h, err := r.run(ctx, plan, o)
+		if err != nil || !h.Undrained && !slices.ContainsFunc(h.Attempts, func(a models.Attempt) bool { return a.Event != "" && !a.Answer.Outcome.Final() }) {
+			return &reference{history: h}, err
+		}
+	}
+	o.Fresh, o.Patience = true, l.patience()/4
+	h, err := r.run(ctx, plan, o)
+	if err != nil || quick {
+		return &reference{history: h}, err
+	}
+	// This order may fill places that the samples' order does not.
+	if properties.Completed(h) && (known == nil || !l.shapes.Load().Same(known.history.State, h.State)) {
+		if err := r.learnShapes(ctx, h); err != nil {
+			return nil, err
+		}
+		if known != nil && !known.verified.IsZero() {
+			l.learnSince(known.history, h)
+		}
+	}
+	return &reference{h, time.Now()}, nil
+}
+
+// learnSince masks what differs between two trusted runs of a plan that lie apart in time: a slow clock.
+func (l *Lab) learnSince(earlier, later *models.History) {
+	learnt, _ := l.shapes.Load().Learn(earlier.State, later.State)
+	l.shapes.Store(learnt)
+}
+
+// watcher returns what tells whether a delivery changed anything, for a plan in which must_apply asks that.
+func (l *Lab) watcher(plan models.Plan) func(before, after models.State) bool {
+	if !l.Rules.MustApply || len(plan.Faults)+len(plan.Holds)+len(plan.Turns)+plan.Free > 0 {
+		return nil
+	}
+	return l.unchanged
+}
+
+func (l *Lab) unchanged(before, after models.State) bool {
+	return shape.New(nil, l.Rules.Ignore).Same(before, after)
+}

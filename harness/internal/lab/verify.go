@@ -1,0 +1,197 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redeliver/redeliver/harness/internal/trial"
+	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/properties"
+)
+
+// ErrMemory means that warm instances carried something from one trial into the
+// next. Later trials get new ones, and the results so far should be thrown away.
+var ErrMemory = errors.New("the consumer remembers earlier trials")
+
+// A Case is a plan to try.
+type Case struct {
+	Plan models.Plan
+	// Whole is set when its events are a stream that the user gave, and not a part of one.
+	Whole bool
+	// Drawn is set when its points were drawn at random, and need not be reached.
+	Drawn bool
+	// Watch fills in Attempt.Idle.
+	Watch bool
+}
+
+// An Outcome is a case's quick trial.
+type Outcome struct {
+	Case
+	History *models.History
+	// Suspects are what it seems to violate. Only Verify can tell.
+	Suspects []models.Violation
+	// Undecided is set when it could not be judged.
+	Undecided bool
+	// previous ran on the same instances just before.
+	previous *models.Plan
+}
+
+func (r *Rig) options(c Case) trial.Options {
+	if c.Watch {
+		return trial.Options{Same: r.lab.unchanged}
+	}
+	return trial.Options{Same: r.lab.watcher(c.Plan)}
+}
+
+// Try runs a case as quickly as can be, and judges it by cached references.
+func (r *Rig) Try(ctx context.Context, c Case) (out Outcome, err error) {
+	out = Outcome{Case: c, previous: r.previous}
+	o := r.options(c)
+	out.History, err = r.run(ctx, c.Plan, o)
+	if err == nil && !c.Drawn && len(out.History.Missed) > 0 && out.previous != nil && !r.lab.Habits.Cold() {
+		// The last trial may have left a dead connection in a pool.
+		o.Fresh, out.previous = true, nil
+		out.History, err = r.run(ctx, c.Plan, o)
+	}
+	if err != nil {
+		return out, err
+	}
+	out.Suspects, err = r.oracle(ctx, time.Time{}).Judge(out.History, true)
+	if len(out.Suspects) > 0 && r.lab.Habits.Background() && r.rig != nil {
+		r.rig.Retire() // they may still be at work
+		r.previous = nil
+	}
+	if out.Undecided = errors.Is(err, properties.ErrUndecided); out.Undecided {
+		err = nil
+	}
+	return out, err
+}
+
+// Usable reports whether the consumer can take a list of events at all. See properties.Oracle.Usable.
+func (r *Rig) Usable(ctx context.Context, events []models.Event) (bool, error) {
+	_, usable, err := r.oracle(ctx, time.Time{}).Usable(events)
+	return usable, err
+}
+
+// Judge returns what a history violates, by cached references.
+func (r *Rig) Judge(ctx context.Context, h *models.History, whole bool) ([]models.Violation, error) {
+	return r.judge(ctx, h, whole, time.Time{})
+}
+
+func (r *Rig) judge(ctx context.Context, h *models.History, whole bool, since time.Time) ([]models.Violation, error) {
+	for {
+		oracle := r.oracle(ctx, since)
+		found, err := oracle.Judge(h, whole)
+		if errors.Is(err, properties.ErrUndecided) {
+			return nil, nil
+		}
+		// Verifying a reference can teach new masks.
+		if len(found) == 0 || since.IsZero() || oracle.Shapes == r.lab.shapes.Load() {
+			return found, err
+		}
+	}
+}
+
+// Verify returns those of an outcome's suspects that are real: they show against
+// references from new instances, and again when the plan runs on new instances
+// and new backends, with time to spare. One that neither shows again nor can be
+// explained is a Doubt. No other rig may run meanwhile.
+func (r *Rig) Verify(ctx context.Context, out Outcome) ([]models.Violation, error) {
+	l := r.lab
+	seen, err := r.judge(ctx, out.History, out.Whole, trusted)
+	if len(seen) == 0 || err != nil {
+		return nil, err
+	}
+	found, tries, err := r.Confirm(ctx, out.Case, seen[0])
+	if len(found) > 0 || err != nil {
+		return found, err
+	}
+	if unfinished(seen[0]) && (l.Habits.Background() || seen[0].Property == models.Completes) {
+		// It only needed more time. If it always does, every trial has to grant it.
+		if hasty, err := r.Try(ctx, out.Case); err != nil {
+			return nil, err
+		} else if len(hasty.Suspects) > 0 {
+			l.Habits.GoSlow()
+		}
+		return nil, nil
+	}
+	if explained, err := r.explain(ctx, out); explained || err != nil {
+		return nil, err
+	}
+	return nil, Doubtf("a violation was seen once and did not show again in %d runs on new instances (%s: %s). "+
+		"The consumer may depend on chance, or share state between instances", tries, seen[0].Property, seen[0].Message)
+}
+
+// unfinished reports whether more time could make a violation go away.
+func unfinished(v models.Violation) bool {
+	return v.Kind != models.Duplicated && v.Property != models.SameResponse
+}
+
+// explain looks for a cause of a violation that lies with the harness.
+func (r *Rig) explain(ctx context.Context, out Outcome) (bool, error) {
+	l := r.lab
+	// A clock that counts minutes or days may have moved on.
+	again, err := r.run(ctx, l.Clean.Plan, trial.Options{Fresh: true, Patience: l.patience()})
+	if err != nil {
+		return false, err
+	}
+	l.learnSince(l.Clean, again)
+	if seen, err := r.judge(ctx, out.History, out.Whole, trusted); len(seen) == 0 || out.previous == nil || l.Habits.Cold() {
+		return len(seen) == 0, err
+	}
+	if _, err := r.run(ctx, *out.previous, trial.Options{Fresh: true}); err != nil {
+		return false, err
+	}
+	if again, err = r.run(ctx, out.Plan, r.options(out.Case)); err != nil {
+		return false, err
+	}
+	if seen, err := r.judge(ctx, again, out.Whole, trusted); len(seen) == 0 {
+		return false, err
+	}
+	l.Habits.GoCold()
+	return true, ErrMemory
+}
+
+// Confirm runs a case on new instances and new backends until it violates the
+// property that was seen, and returns all that it then violates.
+func (r *Rig) Confirm(ctx context.Context, c Case, seen models.Violation) (found []models.Violation, tries int, err error) {
+	l, began := r.lab, time.Now()
+	o := r.options(c)
+	o.Fresh, o.Patience = true, max(l.patience()/4, time.Millisecond)
+	most := 5
+	if unfinished(seen) && (l.Habits.Background() || seen.Property == models.Completes) {
+		o.Patience, most = max(l.patience(), l.Rules.Timeout), 2
+	} else if c.Plan.Free > 0 {
+		most = 300
+	}
+	for tries < most && (tries < 5 || time.Since(began) < 20*time.Second) {
+		tries++
+		h, err := r.run(ctx, c.Plan, o)
+		if err == nil {
+			found, err = r.judge(ctx, h, c.Whole, began)
+		}
+		if err != nil {
+			return nil, tries, err
+		}
+		for i := range found {
+			found[i].Reproduced, found[i].Tries = 1, tries
+		}
+		if slices.ContainsFunc(found, func(v models.Violation) bool { return v.Property == seen.Property }) {
+			return found, tries, nil
+		}
+	}
+	return nil, tries, nil
+}
+
+// Again runs a case once more on new instances and new backends.
+func (r *Rig) Again(ctx context.Context, c Case) (out Outcome, err error) {
+	o := r.options(c)
+	o.Fresh, o.Patience = true, time.Millisecond
+	out.Case = c
+	if out.History, err = r.run(ctx, c.Plan, o); err == nil {
+		out.Suspects, err = r.judge(ctx, out.History, c.Whole, trusted)
+	}
+	return out, err
+}

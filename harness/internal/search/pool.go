@@ -1,0 +1,113 @@
+package search
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/redeliver/redeliver/harness/internal/lab"
+)
+
+// A Pool tries cases on several rigs and hands the outcomes back in order, so
+// that nothing that is decided from them depends on the number of rigs.
+type Pool struct {
+	rigs  []*lab.Rig
+	began time.Time
+	// busy is read-locked by each trial, so that Alone can stop them all.
+	busy sync.RWMutex
+}
+
+// NewPool returns a pool of that many rigs, or with 0 as many as suit the machine and the consumer.
+func NewPool(l *lab.Lab, workers int) *Pool {
+	if workers <= 0 {
+		// Trials of background work mostly wait.
+		if workers = min(runtime.GOMAXPROCS(0)+1, 8); l.Habits.Works() {
+			workers = 8
+		}
+		workers = min(workers, l.MaxRigs())
+	}
+	p := &Pool{began: time.Now()}
+	for range workers {
+		p.rigs = append(p.rigs, l.Rig())
+	}
+	return p
+}
+
+// Close closes the rigs.
+func (p *Pool) Close() error {
+	errs := make([]error, len(p.rigs))
+	var closing sync.WaitGroup
+	for i, rig := range p.rigs {
+		closing.Go(func() { errs[i] = rig.Close() })
+	}
+	closing.Wait()
+	return errors.Join(errs...)
+}
+
+// Alone calls f with a rig while no trial of the pool's is running.
+func (p *Pool) Alone(f func(*lab.Rig)) {
+	p.busy.Lock()
+	defer p.busy.Unlock()
+	f(p.rigs[0])
+}
+
+// Try tries each item's case, and calls each with the outcomes until it returns false.
+// It reports whether it came to the end of the items.
+func Try[T any](ctx context.Context, p *Pool, items iter.Seq[T], toCase func(T) lab.Case, each func(T, lab.Outcome) bool) (bool, error) {
+	type future struct {
+		item    T
+		outcome lab.Outcome
+		err     error
+		done    chan struct{}
+	}
+	var (
+		work, inOrder = make(chan *future, len(p.rigs)), make(chan *future, 16*len(p.rigs))
+		stop          = make(chan struct{})
+		running       sync.WaitGroup
+	)
+	defer running.Wait()
+	defer close(stop)
+	running.Go(func() {
+		defer close(inOrder)
+		defer close(work)
+		for item := range items {
+			f := &future{item: item, done: make(chan struct{})}
+			for _, queue := range []chan *future{inOrder, work} {
+				select {
+				case queue <- f:
+				case <-stop:
+					return
+				}
+			}
+		}
+	})
+	for i, rig := range p.rigs {
+		running.Go(func() {
+			// A rig costs more than a small search takes, so they join one by one.
+			select {
+			case <-time.After(time.Until(p.began.Add(time.Duration(i) * 60 * time.Millisecond))):
+			case <-stop:
+				return
+			}
+			for f := range work {
+				p.busy.RLock()
+				select {
+				case <-stop:
+				default:
+					f.outcome, f.err = rig.Try(ctx, toCase(f.item))
+				}
+				p.busy.RUnlock()
+				close(f.done)
+			}
+		})
+	}
+	for f := range inOrder {
+		if <-f.done; f.err != nil || !each(f.item, f.outcome) {
+			return false, f.err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,311 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/redeliver/redeliver/models"
+)
+
+// maxSilences ends a delivery sooner than max_attempts would, since each costs a whole time-out.
+const maxSilences = 2
+
+// wantsDelivery reports whether it is the turn of the queue's next entry.
+func (t *trial) wantsDelivery() bool {
+	next := t.peek()
+	switch {
+	case next == nil || t.starts():
+		return false
+	case t.plan.Free > 0:
+		return len(t.active) < t.plan.Free
+	case len(t.turns) > 0:
+		return t.sent[t.turns[0]] == 0
+	case slices.ContainsFunc(t.active, func(a *actor) bool { return !t.isHeld(a) }):
+		return false
+	case next.urgent || slices.ContainsFunc(t.holding, t.awaitsDelivery):
+		return true
+	}
+	return !t.dirty && len(t.holding) == 0
+}
+
+// deliver sends the queue's next entry, unless it has to wait.
+func (t *trial) deliver() bool {
+	e := t.peek()
+	if e.Delay > 0 {
+		t.pop()
+		t.delay(e.Delay)
+		return true
+	}
+	if t.backOff(e) {
+		return true
+	}
+	slot := 0
+	if e.Chore == "" {
+		slot = t.freeSlot()
+	}
+	in := t.instance(slot)
+	if in.target == nil || !t.due(e.notBefore) {
+		return false
+	}
+	t.pop()
+	a := &actor{instance: in, entry: e, counts: map[string]int{}, since: t.now, warm: in.used, last: -1}
+	batch := t.messages(a)
+	t.record(in, models.Step{Kind: models.Sent, Actor: a.name, Args: e.Events})
+	if e.epoch != t.epoch {
+		e.epoch, e.refusals, e.silences = t.epoch, 0, 0
+	}
+	var ctx context.Context
+	ctx, a.cancel = context.WithCancel(t.ctx)
+	in.used, t.active = true, append(t.active, a)
+	go func() {
+		answers, err := in.target.Deliver(ctx, batch)
+		if err == nil && len(answers) != len(batch) {
+			err = fmt.Errorf("%d answers to %d messages", len(answers), len(batch))
+		}
+		in.send(event{instance: in, actor: a, answers: answers, err: err})
+	}()
+	return true
+}
+
+// messages names a new actor, and opens an attempt for each message that it gets.
+func (t *trial) messages(a *actor) (batch []models.Message) {
+	open := func(attempt models.Attempt) {
+		attempt.Actor, attempt.Start = a.name, t.position
+		a.attempts, t.history.Attempts = append(a.attempts, len(t.history.Attempts)), append(t.history.Attempts, attempt)
+	}
+	if chore := a.entry.Chore; chore != "" {
+		t.runs[chore]++
+		a.name = models.ChoreActor(chore, t.runs[chore])
+		open(models.Attempt{Chore: chore})
+		return []models.Message{{Event: models.Event{ID: chore}}}
+	}
+	a.name = models.DeliveryActor(a.entry.Events[0], t.sent[a.entry.Events[0]]+1)
+	for _, id := range a.entry.Events {
+		t.sent[id]++
+		open(models.Attempt{Event: id})
+		batch = append(batch, models.Message{
+			Event: t.plan.Events[t.place[id]], Attempt: t.sent[id], Seq: t.place[id] + 1, Calm: len(t.plan.Faults) == 0,
+		})
+	}
+	return batch
+}
+
+// freeSlot picks the instance for a delivery. Overlapping ones go to different
+// instances, except in a free trial, where two instances share them.
+func (t *trial) freeSlot() int {
+	if t.plan.Free > 0 && !t.Traits.Serial {
+		return 1 + len(t.history.Attempts)%2
+	}
+	for slot := 1; ; slot++ {
+		if slot >= len(t.slots) || t.deliveryOn(t.slots[slot]) == nil && !t.isHeld(t.workers[slot]) {
+			return slot
+		}
+	}
+}
+
+// deliveryOn returns the instance's oldest delivery in flight, preferring one with no step at a gate.
+func (t *trial) deliveryOn(in *instance) (found *actor) {
+	for _, a := range t.active {
+		if a.instance == in && (found == nil || t.hasStep(found) && !t.hasStep(a)) {
+			found = a
+		}
+	}
+	return found
+}
+
+// answered takes what Deliver returned.
+func (t *trial) answered(a *actor, answers []models.Answer, err error) {
+	in := a.instance
+	if !slices.Contains(t.active, a) {
+		return // it had been given up on
+	}
+	if err != nil && in.exited() && a.warm && a.total == 0 && t.retract(a) {
+		t.bury(in, "exited")
+		return
+	}
+	if err != nil {
+		answers = t.all(a, models.Nack, err.Error())
+	} else {
+		t.paused(a)
+		t.wake(in)
+	}
+	// Steps that the ack did not wait for are background work.
+	for _, s := range t.steps {
+		if s.actor == a && err == nil {
+			t.reassign(s, answers[0].Outcome.Final())
+		}
+	}
+	var struck []models.Fault
+	if answers[0].Outcome.Final() || len(answers) > 1 {
+		struck = t.strike(models.Point{Actor: a.name, Step: models.AtAck}, models.LostAck, models.Crash)
+	}
+	lost := len(struck) > 0
+	if !lost {
+		struck = t.strike(models.Point{Actor: a.name, Step: models.AfterAck}, models.Crash)
+	}
+	t.end(a, answers, lost, struck)
+	switch {
+	case slices.ContainsFunc(struck, func(f models.Fault) bool { return f.Kind == models.Crash }):
+		t.bury(in, "killed")
+	case in.exited() && t.deliveryOn(in) == nil:
+		t.bury(in, "exited")
+	}
+}
+
+// retract takes back a delivery that met an instance on its way out. Counting it
+// would make the numbers of the later ones depend on how fast a process exits.
+func (t *trial) retract(a *actor) bool {
+	if t.plan.Free > 0 || a.attempts[len(a.attempts)-1] != len(t.history.Attempts)-1 {
+		return false
+	}
+	for _, id := range a.entry.Events {
+		t.sent[id]--
+	}
+	if n := len(t.history.Steps) - 1; n >= 0 && t.history.Steps[n].Actor == a.name {
+		t.history.Steps, t.position = t.history.Steps[:n], t.position-1
+	}
+	a.cancel()
+	t.history.Attempts, t.active = t.history.Attempts[:a.attempts[0]], without(t.active, a)
+	t.pushFront(a.entry)
+	return true
+}
+
+// silence gives up on a delivery that has not answered in time.
+func (t *trial) silence(a *actor) {
+	detail := fmt.Sprintf("no answer within %v", a.spent.Round(t.Rules.Timeout/10))
+	if t.Traits.SilenceHint != "" {
+		detail += "; " + t.Traits.SilenceHint
+	}
+	a.entry.silences++
+	keep := (t.Traits.Cumulative || t.Traits.Log) && !t.hasStep(a) && a.entry.Chore == ""
+	t.end(a, t.all(a, models.Silence, detail), false, nil)
+	if !keep {
+		t.bury(a.instance, "killed")
+		return
+	}
+	a.instance.spoilt = true
+	for _, id := range a.entry.Events {
+		if a.instance.unanswered[id] = true; t.Traits.Log {
+			t.unblock(id)
+		}
+	}
+}
+
+// bury kills an instance, or clears up after one that has exited.
+func (t *trial) bury(in *instance, how string) {
+	t.record(in, models.Step{Kind: models.Died, Text: how})
+	t.kill(in)
+	t.steps = slices.DeleteFunc(t.steps, func(s *step) bool { return s.instance == in })
+	t.holding = slices.DeleteFunc(t.holding, func(h *hold) bool { return h.step.instance == in })
+	for a := t.deliveryOn(in); a != nil; a = t.deliveryOn(in) {
+		t.end(a, t.all(a, models.Silence, "its instance was "+how), false, nil)
+	}
+	if t.stale = true; t.habits.background && in.slot > 0 {
+		if how == "exited" && !in.awake && !t.disturbed {
+			t.fail(&StartError{errors.New("it exited"), t.lastLog(in)})
+		}
+		t.owesTime = true
+		t.touch()
+		t.instance(in.slot)
+	}
+}
+
+func (t *trial) lastLog(in *instance) string {
+	var log []string
+	for _, s := range t.history.Steps {
+		if s.Instance == in.slot && s.Log != "" {
+			log = append(log, s.Log)
+		}
+	}
+	return strings.Join(log, "\n")
+}
+
+func (t *trial) all(a *actor, outcome models.Outcome, detail string) []models.Answer {
+	return slices.Repeat([]models.Answer{{Outcome: outcome, Detail: detail}}, len(a.attempts))
+}
+
+// end closes a delivery, and queues again what has no final answer.
+func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []models.Fault) {
+	a.cancel()
+	t.active = without(t.active, a)
+	mark := models.Step{Kind: models.Answered, Actor: a.name, Faults: struck, Result: string(answers[0].Response)}
+	var outcomes, again []string
+	for i, index := range a.attempts {
+		attempt, answer := &t.history.Attempts[index], answers[i]
+		attempt.Answer, attempt.Lost, attempt.End = answer, lost, t.position
+		if outcomes = append(outcomes, string(answer.Outcome)); answer.Detail != "" {
+			mark.Error = answer.Detail
+		}
+		if lost || !answer.Outcome.Final() {
+			again = append(again, attempt.Event)
+			continue
+		}
+		t.epoch++
+		t.unblock(attempt.Event)
+		t.cover(a.instance, answer.Covers)
+	}
+	mark.Text = strings.Join(outcomes, ", ")
+	if len(slices.Compact(outcomes)) == 1 {
+		mark.Text = outcomes[0]
+	}
+	t.record(a.instance, mark)
+	t.passTurn(a)
+	t.requeue(a.entry, again)
+	if t.First && len(t.done) == 0 && (answers[0].Outcome == models.Silence || a.instance.exited()) {
+		t.front, t.rest = nil, nil
+	}
+	t.ended(a)
+}
+
+// cover counts as acked the events that the instance had left in silence.
+func (t *trial) cover(in *instance, ids []string) {
+	for _, id := range ids {
+		if !in.unanswered[id] {
+			continue
+		}
+		delete(in.unanswered, id)
+		t.withdraw(id)
+		for i, attempt := range slices.Backward(t.history.Attempts) {
+			if attempt.Event == id {
+				t.history.Attempts[i].Answer = models.Answer{Outcome: models.Ack, Detail: "covered by the ack of a later message"}
+				t.history.Attempts[i].End = t.position
+				break
+			}
+		}
+	}
+}
+
+func (t *trial) requeue(e *entry, again []string) {
+	if len(again) == 0 {
+		return
+	}
+	if e.epoch != t.epoch {
+		e.epoch, e.refusals, e.silences = t.epoch, 0, 0
+	} else if e.refusals++; len(t.holding) > 0 {
+		// It may be refused because of the one that is held.
+		if e.refusals > 1 {
+			e.refusals, e.silences = 0, 0
+			t.liftOldest()
+		}
+	} else if e.refusals >= t.Rules.MaxAttempts || e.silences >= maxSilences {
+		return
+	}
+	size := len(again)
+	if t.plan.Split {
+		size = 1
+	}
+	for ids := range slices.Chunk(again, size) {
+		next := *e
+		if next.urgent = false; e.Chore == "" {
+			next.Events = ids
+		}
+		t.rest = append(t.rest, &next)
+	}
+}
+
+func without[T comparable](list []T, item T) []T {
+	return slices.DeleteFunc(list, func(other T) bool { return other == item })
+}

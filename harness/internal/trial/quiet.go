@@ -1,0 +1,53 @@
+package trial
+
+import (
+	"slices"
+	"time"
+)
+
+// A delivery that is between steps is waited for, or the schedule would depend
+// on the machine's load. But it may itself be waiting, out of sight, for an
+// actor that is held. So after longQuiet the others go on, and from then on
+// shortQuiet is enough at that place.
+const (
+	longQuiet  = time.Second
+	shortQuiet = 15 * time.Millisecond
+)
+
+// thinking returns a delivery that everything else has to wait for, or nil.
+func (t *trial) thinking() *actor {
+	for _, a := range t.active {
+		if t.hasStep(a) {
+			continue
+		}
+		// Going quiet only means something if a held or woken actor could go instead.
+		if len(t.holding) == 0 && len(t.turns) == 0 && !slices.ContainsFunc(t.active, t.hasStep) {
+			return a
+		}
+		patience := min(longQuiet, t.Rules.Timeout/4) + 2*t.habits.think
+		if t.habits.waits[a.lastKey] && t.Patience == 0 {
+			patience = shortQuiet + 2*t.habits.think
+		}
+		if !a.instance.awake {
+			patience += longQuiet + 3*t.habits.boot
+		}
+		if !t.due(a.since.Add(patience)) {
+			return a
+		}
+		a.quiet = !t.habits.waits[a.lastKey] && a.instance.awake
+		t.passTurn(a)
+	}
+	return nil
+}
+
+// paused notes how long a delivery took to come to its next step, or to its answer.
+func (t *trial) paused(a *actor) {
+	pause := t.now.Sub(a.since)
+	switch {
+	case a.quiet:
+		a.quiet = false
+		t.learn(func(h *habits) { h.waits[a.lastKey] = true })
+	case t.Probe && a.total > 0 && pause > t.habits.think:
+		t.learn(func(h *habits) { h.think = pause })
+	}
+}

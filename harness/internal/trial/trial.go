@@ -1,0 +1,302 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redeliver/redeliver/faults"
+	"github.com/redeliver/redeliver/models"
+)
+
+// longPlan is the number of deliveries from which a timeline keeps only what was faulted.
+const longPlan = 2000
+
+// A trial is the scheduler's state for one plan. It lives on one goroutine.
+type trial struct {
+	*Rig
+	Options
+	ctx     context.Context
+	plan    models.Plan
+	history *models.History
+	habits  *habits
+	err     error
+
+	// now is the time of this turn of the loop, and alarm when the next is due at the latest.
+	now, alarm time.Time
+	// position counts the entries of the timeline, kept or not.
+	position int
+	conns    map[faults.Session]int
+
+	queue
+	// active holds the deliveries and chores in flight, the one that goes first in front.
+	active  []*actor
+	workers map[int]*actor
+	// steps holds those at the gates, in the order of arrival.
+	steps []*step
+	disturbances
+	drain
+	clock
+	// stale is set when a lock may have been freed.
+	stale bool
+	// probed holds the step keys that Options.Probe has held.
+	probed map[string]bool
+}
+
+// An actor is a delivery, a run of a chore, or an instance's background work.
+type actor struct {
+	name     models.Actor
+	instance *instance
+	// entry is nil for a worker.
+	entry    *entry
+	attempts []int // in the history
+	cancel   context.CancelFunc
+	// counts and total count its recorded steps, by fingerprint and in all.
+	counts map[string]int
+	total  int
+	// last is the index in the timeline of the latest, and lastKey tells how that went.
+	last    int
+	lastKey string
+	// since is when it was last let go, and spent the time that counts toward its time-out.
+	since time.Time
+	spent time.Duration
+	// reads counts its repeats of a statement since it last wrote.
+	reads map[string]int
+	// quiet is set when others went on without it.
+	quiet bool
+	// warm is set if its instance had been used before.
+	warm bool
+}
+
+func newTrial(ctx context.Context, r *Rig, plan models.Plan, o Options) *trial {
+	now := time.Now()
+	t := &trial{
+		Rig: r, Options: o, ctx: ctx, plan: plan, habits: r.Habits.get(), now: now,
+		history: &models.History{Plan: plan, State: models.State{Clock: now}},
+		conns:   map[faults.Session]int{}, workers: map[int]*actor{}, probed: map[string]bool{},
+		queue: newQueue(plan, r.Subject), disturbances: newDisturbances(plan),
+	}
+	t.lastEffect = now
+	return t
+}
+
+func (t *trial) fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+func (t *trial) learn(change func(*habits)) { t.habits = t.Habits.learn(change) }
+
+// due reports whether a moment has come, and otherwise sets the alarm for it.
+func (t *trial) due(at time.Time) bool {
+	if at.After(t.now) && at.Before(t.alarm) {
+		t.alarm = at
+	}
+	return !at.After(t.now)
+}
+
+func (t *trial) run() error {
+	for slot := 1; slot <= t.instancesWanted(); slot++ {
+		t.instance(slot)
+	}
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for t.err == nil {
+		t.tick()
+		if len(t.events) > 0 {
+			t.handle(<-t.events)
+			continue
+		}
+		if t.advance() {
+			continue
+		}
+		if t.finished() {
+			break
+		}
+		timer.Reset(t.alarm.Sub(t.now))
+		var until <-chan struct{}
+		if !closed(t.Until) {
+			until = t.Until
+		}
+		select {
+		case e := <-t.events:
+			t.tick()
+			t.handle(e)
+		case <-timer.C:
+		case <-until:
+		case <-t.ctx.Done():
+			return context.Cause(t.ctx)
+		}
+	}
+	return t.err
+}
+
+// instancesWanted is how many are started ahead. More follow on demand.
+func (t *trial) instancesWanted() int {
+	if len(t.plan.Holds) > 0 || t.plan.Free > 0 || len(t.plan.Turns) > 0 ||
+		slices.ContainsFunc(t.plan.Faults, func(f models.Fault) bool { return f.Kind == models.Stall }) {
+		return 2
+	}
+	return 1
+}
+
+// instance returns the one in a slot, which it starts if need be and makes part of the trial.
+func (t *trial) instance(slot int) *instance {
+	for len(t.slots) <= slot {
+		t.slots = append(t.slots, nil)
+	}
+	in := t.slots[slot]
+	if in != nil && !in.active && in.exited() {
+		t.kill(in)
+		in = nil
+	}
+	if in == nil {
+		var err error
+		if in, err = t.launch(slot); err != nil {
+			t.fail(err)
+			return t.slots[slot]
+		}
+	}
+	if !in.active {
+		in.active, in.txs, in.rounds, in.unanswered = true, map[faults.Session]*transaction{}, map[string]int{}, map[string]bool{}
+		in.log.news()
+		for _, s := range in.backlog {
+			t.arrive(s)
+		}
+		in.backlog = nil
+	}
+	return in
+}
+
+// tick reads the clock, and charges the deliveries that were not kept waiting by the schedule.
+func (t *trial) tick() {
+	now := time.Now()
+	for _, a := range t.active {
+		if !slices.ContainsFunc(t.steps, func(s *step) bool { return s.actor == a && s.parked() }) {
+			a.spent += now.Sub(t.now)
+		}
+	}
+	t.now, t.alarm = now, now.Add(time.Second)
+}
+
+func (t *trial) handle(e event) {
+	switch in := e.instance; {
+	case closed(in.dead):
+	case e.result != nil:
+		t.finish(e.step, *e.result, e.halfway)
+	case e.step != nil && !in.active:
+		in.backlog = append(in.backlog, e.step)
+	case e.step != nil:
+		t.arrive(e.step)
+	case e.actor != nil:
+		t.answered(e.actor, e.answers, e.err)
+	case e.started != nil:
+		in.target, in.awake = e.started, !t.Traits.NoHandshake || in.slot == 0
+		t.cameUp()
+	case e.err != nil:
+		t.fail(&StartError{e.err, in.log.news()})
+	case !in.active:
+		t.kill(in)
+	case t.deliveryOn(in) == nil: // or else its answer, which may be an ack, is on the way
+		t.bury(in, "exited")
+	}
+}
+
+// advance makes one move, if any can be made without waiting.
+func (t *trial) advance() bool {
+	if t.watchLocks() || t.watchDeadlines() {
+		return true
+	}
+	if t.plan.Free == 0 {
+		if slices.ContainsFunc(t.steps, func(s *step) bool { return s.state == running }) {
+			return false
+		}
+		if a := t.thinking(); a != nil {
+			// It may be waiting for a connection or a mutex that its own instance's worker has.
+			return t.due(a.since.Add(shortQuiet)) && t.releaseAny(t.workers[a.instance.slot])
+		}
+	}
+	for _, a := range t.active {
+		if t.releaseAny(a) {
+			return true
+		}
+	}
+	if t.wantsDelivery() && t.deliver() || t.dirty && t.settle() {
+		return true
+	}
+	quiet := slices.ContainsFunc(t.active, func(a *actor) bool { return !t.hasStep(a) })
+	if (!t.dirty || quiet) && t.plan.Free == 0 && t.liftOldest() {
+		return true
+	}
+	return t.releaseWorker()
+}
+
+// finished reports whether nothing is left to do or to watch for.
+func (t *trial) finished() bool {
+	if len(t.active) > 0 || t.dirty || !t.queue.empty() || t.starts() ||
+		slices.ContainsFunc(t.steps, func(s *step) bool { return s.state != waiting }) {
+		return false
+	}
+	return t.watched()
+}
+
+// starts reports whether an instance is still starting.
+func (t *trial) starts() bool {
+	return slices.ContainsFunc(t.slots, func(in *instance) bool { return in != nil && in.active && in.target == nil })
+}
+
+func (t *trial) watchDeadlines() bool {
+	for _, in := range t.slots {
+		if in != nil && in.active && in.target == nil && t.due(in.launched.Add(t.Rules.StartTimeout+time.Second)) {
+			t.fail(&StartError{errors.New("it took longer than start_timeout"), in.log.news()})
+			return true
+		}
+	}
+	for _, a := range t.active {
+		allowed := t.Rules.Timeout
+		if !a.instance.awake {
+			allowed = max(allowed, t.Rules.StartTimeout)
+		}
+		if t.due(t.now.Add(allowed - a.spent)) {
+			t.silence(a)
+			return true
+		}
+	}
+	return false
+}
+
+// leave closes the history, and leaves only instances that carry nothing over.
+func (t *trial) leave(failed bool) {
+	t.markSettled()
+	t.history.Missed = append(t.missed(), t.history.Missed...)
+	if t.Idle > 0 && !failed {
+		t.learnRoutines()
+	}
+	for _, s := range t.steps {
+		s.instance.backlog = append(s.instance.backlog, s)
+	}
+	for _, in := range t.slots {
+		if in != nil && (failed || in.spoilt || t.habits.cold || in.door.Holding()) {
+			t.kill(in)
+		} else if in != nil {
+			in.active = false
+		}
+	}
+}
+
+// record adds an entry to the timeline and returns its index there, or -1 if it is not kept.
+func (t *trial) record(in *instance, entry models.Step) int {
+	t.position++
+	if len(t.plan.Deliveries) >= longPlan && len(entry.Faults) == 0 {
+		return -1
+	}
+	if entry.At = t.now.Sub(t.history.State.Clock); in != nil {
+		if entry.Instance = in.slot; t.Fresh {
+			entry.Log = in.log.news()
+		}
+	}
+	t.history.Steps = append(t.history.Steps, entry)
+	return len(t.history.Steps) - 1
+}

@@ -1,0 +1,195 @@
+package properties
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/properties/shape"
+)
+
+// maxSuspects bounds the events whose own effect is measured to name a violation's kind.
+const maxSuspects = 6
+
+// explain describes how the actual state differs from that of an order.
+func (c comparison) explain(order []operation, expected models.State) (found []models.Violation, err error) {
+	e, a := c.Shapes.Views(expected, c.actual)
+	byProperty := map[models.Property][]string{}
+	for _, name := range shape.Differing(e, a) {
+		property := models.ExactlyOnce
+		if cmp.Or(e[name], a[name]).Effect != nil {
+			property = models.EffectOnce
+		}
+		byProperty[property] = append(byProperty[property], name)
+	}
+	for _, property := range []models.Property{models.ExactlyOnce, models.EffectOnce} {
+		tables := byProperty[property]
+		if len(tables) == 0 {
+			continue
+		}
+		v := models.Violation{Property: property, Diffs: diffs(tables, e, a)}
+		if v.Kind, v.Event, err = c.kind(order, expected, property == models.EffectOnce); err != nil {
+			return nil, err
+		}
+		v.Message = cmp.Or(v.Event, "an event") + map[string]string{
+			models.Duplicated: " took effect more than once: ",
+			models.Lost:       " was acknowledged and its effect is missing: ",
+			models.Partial:    " took only part of its effect: ",
+			models.Diverged:   " left a state that no order of the events gives: ",
+		}[v.Kind] + summary(tables, e, a)
+		if property == models.ExactlyOnce && c.Expect == nil {
+			v.Ignore = bookkeeping(tables, e, a)
+		}
+		found = append(found, v)
+	}
+	return found, nil
+}
+
+// kind measures what each event adds to the expected state, by leaving it out,
+// and sees whether the difference points along that or against it.
+func (c comparison) kind(order []operation, expected models.State, calls bool) (kind, event string, err error) {
+	aged := slices.Concat(expected.Aged, c.actual.Aged)
+	measure := func(state models.State) vector { return vectorOf(c.Shapes.View(state, aged), calls) }
+	want := measure(expected)
+	off := measure(c.actual).minus(want)
+	if len(off) == 0 {
+		return models.Diverged, "", nil // a reference points at the wrong row
+	}
+	suspects, repeats := c.suspects(order)
+	var partly string
+	for _, id := range suspects {
+		without, ok, err := c.reference(slices.DeleteFunc(slices.Clone(order), func(op operation) bool { return op.event() == id }))
+		if err != nil {
+			return "", "", err
+		}
+		if !ok {
+			continue
+		}
+		switch own := want.minus(measure(without)); {
+		case off.along(own, 1) && repeats[id] > 0:
+			return models.Duplicated, id, nil
+		case off.along(own, -1) && len(own.minus(vector{}.minus(off))) == 0:
+			return models.Lost, id, nil
+		case off.along(own, -1):
+			partly = cmp.Or(partly, id)
+		}
+	}
+	if len(suspects) == 1 {
+		event = suspects[0]
+	}
+	switch more, fewer := off.rows(); {
+	case partly != "":
+		return models.Partial, partly, nil
+	case more && !fewer:
+		return models.Duplicated, event, nil
+	case fewer && !more:
+		return models.Partial, event, nil
+	}
+	return models.Diverged, event, nil
+}
+
+// suspects ranks the events by how much happened to them. repeats counts, for
+// each, the deliveries and faults that could have made it run again.
+func (c comparison) suspects(order []operation) (ids []string, repeats map[string]int) {
+	repeats = map[string]int{}
+	for _, op := range order {
+		if id := op.event(); id != "" {
+			ids, repeats[id] = append(ids, id), -1
+		}
+	}
+	for _, a := range c.history.Attempts {
+		repeats[a.Event]++
+	}
+	plan := c.history.Plan
+	for _, f := range plan.Faults {
+		if id, _, ok := f.At.Actor.Delivery(); ok {
+			repeats[id]++
+		}
+	}
+	slices.SortStableFunc(ids, func(a, b string) int { return cmp.Compare(repeats[b], repeats[a]) })
+	ids = ids[:min(len(ids), maxSuspects)]
+	// A worker can run any event again, and so can a consumer whose clean run disagrees with its model.
+	if len(plan.Kinds()) == 0 || slices.ContainsFunc(c.history.Steps, func(s models.Step) bool { _, ok := s.Actor.Worker(); return ok }) {
+		for _, id := range ids {
+			repeats[id]++
+		}
+	}
+	return ids, repeats
+}
+
+// A vector is a view as amounts: how many rows there are with a key, the sum of
+// a number in them, how many hold a text.
+type vector map[feature]float64
+
+type feature struct{ table, key, cell string }
+
+func vectorOf(view shape.View, calls bool) vector {
+	v := vector{}
+	for name, table := range view {
+		if calls != (table.Effect != nil) {
+			continue
+		}
+		for row, count := range table.Rows {
+			if table.Effect != nil && table.Effect.AtLeastOnce {
+				count = 1
+			}
+			cells, n := shape.Cells(row), float64(count)
+			key := keyOf(table.Columns, cells)
+			v[feature{name, key, ""}] += n
+			for i, c := range table.Columns {
+				if amount, ok := amountIn(cells[i]); ok && !c.Key {
+					v[feature{name, key, c.Name}] += n * amount
+				} else if !c.Key {
+					v[feature{name, key, c.Name + "=" + cells[i]}] += n
+				}
+			}
+		}
+	}
+	return v
+}
+
+// amountIn reads a number, or the hours that a masked time lies ahead.
+func amountIn(cell string) (float64, bool) {
+	if hours, ok := strings.CutPrefix(cell, "<time"); ok {
+		cell = "0" + strings.Trim(hours, " +h>")
+	}
+	amount, err := strconv.ParseFloat(cell, 64)
+	return amount, err == nil && !math.IsNaN(amount) && !math.IsInf(amount, 0)
+}
+
+func (v vector) minus(w vector) vector {
+	out := maps.Clone(v)
+	for f, amount := range w {
+		out[f] -= amount
+	}
+	maps.DeleteFunc(out, func(_ feature, amount float64) bool { return math.Abs(amount) < 1e-9 })
+	return out
+}
+
+// along reports whether every part of v points the way of w, or with a sign of -1 against it.
+func (v vector) along(w vector, sign float64) bool {
+	for f, amount := range v {
+		if amount*w[f]*sign <= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// rows reports whether some table has more rows, and whether some has fewer.
+func (v vector) rows() (more, fewer bool) {
+	perTable := map[string]float64{}
+	for f, amount := range v {
+		if f.cell == "" {
+			perTable[f.table] += amount
+		}
+	}
+	for _, n := range perTable {
+		more, fewer = more || n > 0, fewer || n < 0
+	}
+	return more, fewer
+}
