@@ -1,0 +1,8 @@
+# Fails as lost: a failed record is skipped, and the next commit covers it.
+schema: ../../schema.sql
+events: ../../payments.jsonl
+consumer:
+  command: [../bin/kafka, skip-errors]
+  timeout: 500ms
+  kafka:
+    topic: payments
