@@ -17,7 +17,7 @@ import (
 
 const apiSchema = `
 CREATE TABLE charges (id serial PRIMARY KEY, amount int NOT NULL);
-CREATE TABLE keys (key text PRIMARY KEY, payload text NOT NULL, status int, body text);`
+CREATE TABLE keys (key text PRIMARY KEY, payload text NOT NULL, status int, body text, claimed timestamptz DEFAULT now());`
 
 // An api takes charges under idempotency keys. Each trait changes one thing about it.
 type api struct {
@@ -26,8 +26,9 @@ type api struct {
 }
 
 type answer struct {
-	status int
-	body   string
+	status   int
+	body     string
+	replayed bool
 }
 
 func newAPI(traits string) api {
@@ -50,6 +51,8 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case key == "" || strings.HasPrefix(key, `"`) == a.is("stripe"):
 	case a.is("claim commits first"):
 		out, err = a.once(ctx, a.db, key, string(payload))
+	case a.is("lease"):
+		out, err = a.leased(ctx, key, string(payload))
 	default:
 		err = pgx.BeginFunc(ctx, a.db, func(tx pgx.Tx) (err error) {
 			out, err = a.once(ctx, tx, key, string(payload))
@@ -57,7 +60,13 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 	}
 	if err != nil {
-		out = answer{500, err.Error()}
+		out = answer{status: 500, body: "sorry"}
+		if a.is("stores a 500") {
+			a.db.Exec(ctx, `INSERT INTO keys VALUES ($1, $2, 500, 'sorry') ON CONFLICT DO NOTHING`, key, string(payload))
+		}
+	}
+	if out.replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	w.WriteHeader(out.status)
 	io.WriteString(w, out.body)
@@ -83,23 +92,47 @@ func (a api) once(ctx context.Context, db querier, key, payload string) (out ans
 	} else if err != nil {
 		return out, err
 	}
+	return a.finish(ctx, db, key, payload)
+}
+
+// leased commits its claim first, and takes over a claim that has expired.
+func (a api) leased(ctx context.Context, key, payload string) (out answer, err error) {
+	tag, err := a.db.Exec(ctx, `INSERT INTO keys VALUES ($1, $2) ON CONFLICT (key) DO UPDATE SET claimed = now()
+		WHERE keys.status IS NULL AND keys.payload = $2 AND keys.claimed < now() - interval '90 seconds'`, key, payload)
+	if err != nil {
+		return out, err
+	} else if tag.RowsAffected() == 0 {
+		return a.replay(ctx, a.db, key, payload)
+	}
+	err = pgx.BeginFunc(ctx, a.db, func(tx pgx.Tx) (err error) {
+		out, err = a.finish(ctx, tx, key, payload)
+		return err
+	})
+	if errors.Is(err, pgx.ErrNoRows) { // another request finished first
+		return answer{status: 409}, nil
+	}
+	return out, err
+}
+
+func (a api) finish(ctx context.Context, db querier, key, payload string) (out answer, err error) {
 	if out, err = a.charge(ctx, db, payload); err != nil {
 		return out, err
 	}
-	return out, db.QueryRow(ctx, `UPDATE keys SET status = $2, body = $3 WHERE key = $1 RETURNING true`, key, out.status, out.body).Scan(&got)
+	const save = `UPDATE keys SET status = $2, body = $3 WHERE key = $1 AND status IS NULL RETURNING true`
+	return out, db.QueryRow(ctx, save, key, out.status, out.body).Scan(new(bool))
 }
 
 func (a api) charge(ctx context.Context, db querier, payload string) (answer, error) {
 	var request struct{ Amount int }
 	if json.Unmarshal([]byte(payload), &request) != nil || request.Amount > 1000 {
-		return answer{402, `{"error": "declined"}`}, nil
+		return answer{status: 402, body: `{"error": "declined"}`}, nil
 	}
 	if a.is("charge commits first") {
 		db = a.db
 	}
 	var id int
 	err := db.QueryRow(ctx, `INSERT INTO charges (amount) VALUES ($1) RETURNING id`, request.Amount).Scan(&id)
-	return answer{201, fmt.Sprintf(`{"id": %d, "amount": %d}`, id, request.Amount)}, err
+	return answer{status: 201, body: fmt.Sprintf(`{"id": %d, "amount": %d}`, id, request.Amount)}, err
 }
 
 func (a api) replay(ctx context.Context, db querier, key, payload string) (out answer, err error) {
@@ -116,6 +149,6 @@ func (a api) replay(ctx context.Context, db querier, key, payload string) (out a
 	default:
 		out.status = 422
 	}
-	out.status = cmp.Or(out.status, 409)
+	out.status, out.replayed = cmp.Or(out.status, 409), true
 	return out, err
 }
