@@ -44,14 +44,15 @@ func guardStrategies() []Strategy {
 			"adds the delta, with no guard"),
 		guarded.safe("ledger/guard-table", transaction(applyOnce),
 			"records the event under a unique key, in the delta's transaction"),
+		guarded.safe("ledger/guard-statement", autocommit(applyInOneStatement),
+			"the same in one statement, which needs no transaction"),
 		guarded.broken("ledger/check-then-act", transaction(checkThenAct), duplicated(),
 			"looks for the marker, then writes"),
 		guarded.broken("ledger/marker-first", autocommit(applyOnce), lost(),
 			"commits the marker, then the delta"),
 		guarded.broken("ledger/effect-first", inproc.Pgx(effectFirst), duplicated(),
 			"commits the delta, then the marker"),
-		accounts().under(models.Rules{PerKey: true}).broken("ledger/absolute", autocommit(setBalance),
-			violates(models.ExactlyOnce, models.Duplicated, models.Lost),
+		accounts().under(models.Rules{PerKey: true}).broken("ledger/absolute", autocommit(setBalance), lost(),
 			"writes the new balance, with no guard"),
 	}
 }
@@ -81,6 +82,12 @@ func applyOnce(ctx context.Context, db conn, e ledger.Event) error {
 		return err
 	}
 	return addDelta(ctx, db, e)
+}
+
+func applyInOneStatement(ctx context.Context, db conn, e ledger.Event) error {
+	return exec(ctx, db, `WITH fresh AS (
+			INSERT INTO applied (account, event, delta) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING delta)
+		UPDATE accounts SET balance = balance + fresh.delta FROM fresh WHERE id = $1`, e.Account, e.ID, e.Delta)
 }
 
 // checkThenAct lets two overlapping copies both find no marker.

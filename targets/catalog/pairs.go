@@ -8,7 +8,7 @@ import (
 )
 
 // pairStrategies survive any one disturbance. The broken ones fail on two
-// together; each is followed by its safe twin.
+// together; a safe twin follows them.
 func pairStrategies() []Strategy {
 	events := accounts().Events
 	one, two := guardedAccounts().on(events[:1]), guardedAccounts().on(events)
@@ -20,21 +20,15 @@ func pairStrategies() []Strategy {
 	all := []Strategy{
 		one.broken("pairs/lock-elsewhere", inproc.Pgx(lockElsewhere), duplicated(),
 			"holds a lock on one connection while the work runs on another"),
-		one.safe("pairs/lock-here", transaction(lockThenCheck),
-			"takes the lock in the work's own transaction"),
-
-		one.broken("pairs/lock-fails-open", transaction(lockIfPossible(ignoreError)), duplicated(),
+		one.broken("pairs/lock-fails-open", transaction(lockIfPossible), duplicated(),
 			"goes on without the lock when taking it fails"),
-		one.safe("pairs/lock-fails-closed", transaction(lockIfPossible(returnError)),
-			"nacks when taking the lock fails"),
-
-		one.broken("pairs/guard-fails-open", transaction(checkIfPossible(ignoreError)), duplicated(),
+		one.broken("pairs/guard-fails-open", transaction(checkIfPossible), duplicated(),
 			"takes an event for new when the look-up of its marker fails"),
-		one.safe("pairs/guard-fails-closed", transaction(checkIfPossible(returnError)),
-			"nacks when the look-up fails"),
+		one.safe("pairs/lock-here", transaction(lockThenCheck),
+			"takes the lock in the work's own transaction, and nacks on any error"),
 
 		one.broken("pairs/probe-assumes-commit", inproc.Pgx(probeAfterError(ignoreError)), lost(),
-			"asks whether a failed transaction committed, and acks if it cannot tell"),
+			"asks whether a failed write committed, and acks if it cannot tell"),
 		one.safe("pairs/probe-assumes-nothing", inproc.Pgx(probeAfterError(returnError)),
 			"nacks if it cannot tell"),
 

@@ -29,40 +29,29 @@ func lockThenCheck(ctx context.Context, tx conn, e ledger.Event) error {
 	return checkThenAct(ctx, tx, e)
 }
 
-func lockIfPossible(onError errorPolicy) work[ledger.Event] {
-	return func(ctx context.Context, tx conn, e ledger.Event) error {
-		if err := onError(savepoint(ctx, tx, func() error { return exec(ctx, tx, lockEvent, e.ID) })); err != nil {
-			return err
-		}
-		return checkThenAct(ctx, tx, e)
-	}
+func lockIfPossible(ctx context.Context, tx conn, e ledger.Event) error {
+	bestEffort(ctx, tx, func() error { return exec(ctx, tx, lockEvent, e.ID) })
+	return checkThenAct(ctx, tx, e)
 }
 
-func checkIfPossible(onError errorPolicy) work[ledger.Event] {
-	return func(ctx context.Context, tx conn, e ledger.Event) error {
-		if err := exec(ctx, tx, lockEvent, e.ID); err != nil {
-			return err
-		}
-		var seen bool
-		err := savepoint(ctx, tx, func() (err error) {
-			seen, err = marked(ctx, tx, e)
-			return err
-		})
-		if err := onError(err); err != nil || seen {
-			return err
-		}
-		return addAndMark(ctx, tx, e)
-	}
-}
-
-// savepoint keeps the transaction usable if try fails.
-func savepoint(ctx context.Context, tx conn, try func() error) error {
-	if err := exec(ctx, tx, `SAVEPOINT attempt`); err != nil {
+func checkIfPossible(ctx context.Context, tx conn, e ledger.Event) error {
+	if err := exec(ctx, tx, lockEvent, e.ID); err != nil {
 		return err
 	}
-	err := try()
-	if err != nil {
-		_ = exec(ctx, tx, `ROLLBACK TO attempt`) // if this fails, so does the next statement
+	var seen bool
+	bestEffort(ctx, tx, func() (err error) {
+		seen, err = marked(ctx, tx, e)
+		return err
+	})
+	if seen {
+		return nil
 	}
-	return err
+	return addAndMark(ctx, tx, e)
+}
+
+// bestEffort carries on if try fails. Should the savepoint fail too, so does the next statement.
+func bestEffort(ctx context.Context, tx conn, try func() error) {
+	if exec(ctx, tx, `SAVEPOINT attempt`) == nil && try() != nil {
+		_ = exec(ctx, tx, `ROLLBACK TO attempt`)
+	}
 }

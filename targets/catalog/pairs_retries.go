@@ -10,10 +10,10 @@ import (
 	"github.com/redeliver/redeliver/models/ledger"
 )
 
-// probeAfterError spares a redelivery when only the reply to COMMIT was lost.
+// probeAfterError spares a redelivery when the write committed and only its reply was lost.
 func probeAfterError(onError errorPolicy) handler[ledger.Event] {
 	return func(ctx context.Context, db *pgxpool.Pool, e ledger.Event) error {
-		failure := atomically(ctx, db, applyOnce, e)
+		failure := applyInOneStatement(ctx, db, e)
 		if failure == nil {
 			return nil
 		}
@@ -27,7 +27,7 @@ func probeAfterError(onError errorPolicy) handler[ledger.Event] {
 func tryTwice(onError errorPolicy) handler[ledger.Event] {
 	return func(ctx context.Context, db *pgxpool.Pool, e ledger.Event) (err error) {
 		for range 2 {
-			if err = atomically(ctx, db, applyOnce, e); err == nil {
+			if err = applyInOneStatement(ctx, db, e); err == nil {
 				return nil
 			}
 		}
@@ -46,7 +46,7 @@ func retryAt(level pgx.TxIsoLevel) handler[ledger.Event] {
 
 func parkOnError(onError errorPolicy) handler[ledger.Event] {
 	return func(ctx context.Context, db *pgxpool.Pool, e ledger.Event) error {
-		if err := atomically(ctx, db, applyOnce, e); err != nil {
+		if err := applyInOneStatement(ctx, db, e); err != nil {
 			return onError(park(ctx, db, e, err.Error()))
 		}
 		return nil
@@ -63,7 +63,7 @@ func onThirdAttempt(giveUp work[ledger.Event]) handler[models.Message] {
 		if m.Attempt >= 3 {
 			return giveUp(ctx, db, e)
 		}
-		return atomically(ctx, db, applyOnce, e)
+		return applyInOneStatement(ctx, db, e)
 	}
 }
 
