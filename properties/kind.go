@@ -49,8 +49,8 @@ func (c comparison) explain(order []operation, expected models.State) (found []m
 	return found, nil
 }
 
-// kind measures what each event adds to the expected state, by leaving it out,
-// and sees whether the difference points along that or against it.
+// kind measures what each event adds to the state in the expected order, and
+// sees whether the difference points along that or against it.
 func (c comparison) kind(order []operation, expected models.State, calls bool) (kind, event string, err error) {
 	aged := slices.Concat(expected.Aged, c.actual.Aged)
 	measure := func(state models.State) vector { return vectorOf(c.Shapes.View(state, aged), calls) }
@@ -60,28 +60,34 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 		return models.Diverged, "", nil // a reference points at the wrong row
 	}
 	suspects, repeats := c.suspects(order)
+	more, fewer := off.rows()
 	var partly string
 	for _, id := range suspects {
-		without, ok, err := c.reference(slices.DeleteFunc(slices.Clone(order), func(op operation) bool { return op.event() == id }))
-		if err != nil {
-			return "", "", err
+		i := slices.IndexFunc(order, func(op operation) bool { return op.event() == id })
+		var states [3]vector // without the event, just before it, and just after it
+		for n, part := range [][]operation{slices.Concat(order[:i], order[i+1:]), order[:i], order[:i+1]} {
+			state, ok, err := c.reference(part)
+			if err != nil {
+				return "", "", err
+			}
+			if ok {
+				states[n] = measure(state)
+			}
 		}
-		if !ok {
-			continue
-		}
-		switch own := want.minus(measure(without)); {
+		own := states[2].minus(states[1])
+		switch {
 		case off.along(own, 1) && repeats[id] > 0:
 			return models.Duplicated, id, nil
-		case off.along(own, -1) && len(own.minus(vector{}.minus(off))) == 0:
+		case states[0] != nil && len(want.minus(states[0]).minus(vector{}.minus(off))) == 0:
 			return models.Lost, id, nil
-		case off.along(own, -1):
+		case off.along(own, -1) && !more:
 			partly = cmp.Or(partly, id)
 		}
 	}
-	if len(suspects) == 1 {
+	if len(suspects) == 1 || len(suspects) > 1 && repeats[suspects[0]] > repeats[suspects[1]] {
 		event = suspects[0]
 	}
-	switch more, fewer := off.rows(); {
+	switch {
 	case partly != "":
 		return models.Partial, partly, nil
 	case more && !fewer:
@@ -162,7 +168,8 @@ func amountIn(cell string) (float64, bool) {
 }
 
 func (v vector) minus(w vector) vector {
-	out := maps.Clone(v)
+	out := vector{}
+	maps.Copy(out, v)
 	for f, amount := range w {
 		out[f] -= amount
 	}

@@ -167,7 +167,7 @@ func (l *Lab) NotObserved() []string {
 		list = append(list, fmt.Sprintf("background work that starts more than %v after an ack: none came sooner (watch)", watched.Truncate(l.Rules.Watch/2)))
 	}
 	if l.Rules.MaxDelay == 0 {
-		list = append(list, "duplicates that come after time has passed (max_delay)")
+		list = append(list, "late duplicates and stalls that outlast a lease or a retention period: no time passed (max_delay)")
 	} else if shapes := l.shapes.Load(); shapes != nil {
 		unmoved := append([]string{"the consumer's own clock and timers"}, shapes.Unmoved()...)
 		list = append(list, "clocks that could not be shifted: "+strings.Join(unmoved, ", "))

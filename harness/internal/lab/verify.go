@@ -104,7 +104,7 @@ func (r *Rig) Verify(ctx context.Context, out Outcome) ([]models.Violation, erro
 	if len(seen) == 0 || err != nil {
 		return nil, err
 	}
-	found, tries, err := r.Confirm(ctx, out.Case, seen[0])
+	found, tries, err := r.Confirm(ctx, out.Case, seen[0], max(l.patience(), l.Rules.Timeout))
 	if len(found) > 0 || err != nil {
 		return found, err
 	}
@@ -155,14 +155,15 @@ func (r *Rig) explain(ctx context.Context, out Outcome) (bool, error) {
 }
 
 // Confirm runs a case on new instances and new backends until it violates the
-// property that was seen, and returns all that it then violates.
-func (r *Rig) Confirm(ctx context.Context, c Case, seen models.Violation) (found []models.Violation, tries int, err error) {
+// property that was seen, and returns all that it then violates. Where more time
+// could make the violation go away, it grants that much.
+func (r *Rig) Confirm(ctx context.Context, c Case, seen models.Violation, patience time.Duration) (found []models.Violation, tries int, err error) {
 	l, began := r.lab, time.Now()
 	o := r.options(c)
 	o.Fresh, o.Patience = true, max(l.patience()/4, time.Millisecond)
 	most := 5
 	if unfinished(seen) && (l.Habits.Background() || seen.Property == models.Completes) {
-		o.Patience, most = max(l.patience(), l.Rules.Timeout), 2
+		o.Patience, most = max(l.patience(), patience, time.Millisecond), 2
 	} else if c.Plan.Free > 0 {
 		most = 300
 	}

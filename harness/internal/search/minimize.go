@@ -53,7 +53,7 @@ func Minimize(ctx context.Context, rig *lab.Rig, v models.Violation, whole bool)
 		return nil
 	})
 	if plan := smallest.Plan; !samePlan(plan, original) {
-		found, _, _ := rig.Confirm(ctx, caseOf(plan), v)
+		found, _, _ := rig.Confirm(ctx, caseOf(plan), v, 0)
 		v, _ = find(found, v)
 	}
 	for began := time.Now(); v.Tries < 1+2*tries(v.History.Plan) && time.Since(began) < 5*time.Second; {

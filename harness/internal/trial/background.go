@@ -49,7 +49,7 @@ func (t *trial) releaseWorker() bool {
 		if in == nil || a == nil {
 			continue
 		}
-		if c := t.current; c != nil && c != a && t.plan.Free == 0 && !t.stopped(c) && !t.rests() {
+		if c := t.current; c != nil && c != a && t.plan.Free == 0 && !t.stopped(c) && !t.rests(t.slots[c.instance.slot]) {
 			continue
 		}
 		for _, s := range t.steps {
@@ -71,6 +71,10 @@ func (t *trial) mayPoll(s *step) bool {
 	}
 	return t.plan.Free > 0 || !slices.ContainsFunc(t.slots[:s.instance.slot], func(in *instance) bool {
 		return !t.polled(in, false)
+	}) && !slices.ContainsFunc(t.slots, func(in *instance) bool {
+		// Nor while another's round is open, unless that one never ends.
+		return in != nil && in != s.instance && in.active && t.deliveryOn(in) == nil && !t.stopped(t.workers[in.slot]) &&
+			in.door.Holding() && !t.due(s.arrived.Add(shortQuiet))
 	})
 }
 
@@ -150,12 +154,12 @@ func (t *trial) worked(s *step) {
 		})
 	}
 	// A worker that was faulted may be backing off, until it is seen to try again.
-	if s.key == t.unretried {
-		t.unretried = ""
+	if s.key == s.instance.unretried {
+		s.instance.unretried = ""
 	}
 	for _, f := range s.Faults {
 		if t.owesTime = true; f.Kind != models.Crash && f.Kind != models.Stall {
-			t.unretried, s.instance.spoilt = s.key, true
+			s.instance.unretried, s.instance.spoilt = s.key, true
 		}
 	}
 }

@@ -27,8 +27,6 @@ type drain struct {
 	followed bool
 	// owesTime is set when a worker was stopped halfway, so that its lease has to run out.
 	owesTime bool
-	// unretried is the key of a worker's faulted step that it has not tried again.
-	unretried string
 
 	// watching is set during the watch at the end, and leaving is when that was over.
 	watching  bool
@@ -96,13 +94,9 @@ func (t *trial) settle() bool {
 	if t.due(t.dirtySince.Add(3*t.Rules.Timeout + t.patience() + time.Duration(len(t.unsettled))*10*time.Millisecond)) {
 		return t.giveUp(last) // it has effects without end
 	}
-	if t.starts() || !t.rests() || slices.ContainsFunc(t.active, func(a *actor) bool { return !t.isHeld(a) }) {
+	if t.starts() || slices.ContainsFunc(t.slots, func(in *instance) bool { return !t.rests(in) }) ||
+		slices.ContainsFunc(t.active, func(a *actor) bool { return !t.isHeld(a) }) {
 		return false
-	}
-	for _, worker := range t.workers {
-		if t.pending(worker) {
-			return false
-		}
 	}
 	polled := !slices.ContainsFunc(t.slots, func(in *instance) bool { return !t.polled(in, t.disturbed || t.Patience > 0) })
 	if t.Rules.Settled != "" && t.isSettled() {
@@ -171,28 +165,19 @@ func (t *trial) isSettled() bool {
 	return len(answer.Rows) > 0 && answer.Rows[0][0] == "t"
 }
 
-// rests reports whether no worker is in the middle of a job: none has a step to
-// take or a transaction open, and the pause is longer than any seen within a job.
-func (t *trial) rests() bool {
-	if t.pending(t.current) {
+// rests reports whether an instance's worker is between jobs: it has no step to
+// take and no transaction open, and the pause is longer than any seen within a job.
+func (t *trial) rests(in *instance) bool {
+	if in == nil || !in.active || in.slot == 0 {
+		return true
+	}
+	worker := t.worker(in)
+	if t.pending(worker) {
 		return false
 	}
 	pause := time.Duration(0)
 	if t.habits.works || t.Patience > 0 {
 		pause = 3 * t.habits.lag
-	}
-	for _, in := range t.slots {
-		if in == nil || !in.active || in.slot == 0 {
-			continue
-		}
-		for _, tx := range in.txs {
-			if tx.busy && !slices.Contains(t.active, tx.actor) && !t.stopped(tx.actor) && in.door.Holding() {
-				pause = max(pause, t.Rules.Timeout)
-			}
-		}
-		if !in.awake && t.owesTime && t.habits.longestPeriod() == 0 {
-			pause = max(pause, 2*t.habits.boot) // it may recover work as it starts
-		}
 	}
 	if t.habits.works && !t.finds() {
 		// With no poller to come round, a pause is all the evidence that there is.
@@ -200,7 +185,15 @@ func (t *trial) rests() bool {
 			pause += t.Rules.Watch / 20
 		}
 	}
-	if t.unretried != "" && !t.Traits.Queue {
+	for _, tx := range in.txs {
+		if tx.busy && !slices.Contains(t.active, tx.actor) && !t.stopped(worker) && in.door.Holding() {
+			pause = max(pause, t.Rules.Timeout)
+		}
+	}
+	if !in.awake && t.owesTime && t.habits.longestPeriod() == 0 {
+		pause = max(pause, 2*t.habits.boot) // it may recover work as it starts
+	}
+	if in.unretried != "" && !t.Traits.Queue {
 		pause = max(pause, t.Rules.Watch/2, t.patience())
 	}
 	return t.due(t.lastEffect.Add(pause))

@@ -38,7 +38,10 @@ type instance struct {
 	txs    map[faults.Session]*transaction
 	// unanswered holds the events that it left in silence.
 	unanswered map[string]bool
-	rounds     map[string]int
+	// rounds counts, by key, the polls without effect since the last one that had any.
+	rounds map[string]int
+	// unretried is the key of its worker's faulted step, until that is tried again.
+	unretried string
 }
 
 // An event is news for the scheduler from another goroutine.

@@ -32,7 +32,7 @@ func (t *trial) watchLocks() (again bool) {
 		}
 		s.lock.looks++
 		s.lock.next, s.lock.on = t.now.Add(max(t.now.Sub(s.lock.since)/4, time.Millisecond)), pids
-		if len(pids) == 0 {
+		if t.due(s.lock.next); len(pids) == 0 {
 			again = again || s.state == blocked || t.contended() && s.lock.looks < eagerLooks
 			s.state, s.lock.by = running, nil
 			continue
@@ -68,10 +68,12 @@ func (t *trial) contended() bool {
 func (t *trial) block(s *step) {
 	fresh := s.state == running
 	s.state, s.lock.by = blocked, t.holder(s.lock.on)
-	if fresh && !s.passes && !s.prepare {
-		if t.number(s); s.lock.by != nil {
-			s.BlockedBy = s.lock.by.name
-		}
+	if s.lock.by != nil {
+		s.BlockedBy = s.lock.by.name
+	}
+	// A poll may yet turn out to be idle, however long it waits.
+	if _, routine := t.habits.routines[s.key]; fresh && !s.passes && !s.prepare && (!routine || s.actor.entry != nil) {
+		t.number(s)
 		t.write(s)
 	}
 	if cycle := t.cycle(s); fresh && len(cycle) > 0 {
