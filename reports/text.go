@@ -2,6 +2,7 @@ package reports
 
 import (
 	"io"
+	"path/filepath"
 
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/reports/internal/redact"
@@ -12,7 +13,11 @@ import (
 
 // Text writes r for a terminal or a test log. Call Write first, so that it can name the replay files.
 func Text(w io.Writer, r models.Result, o Options) error {
-	return write(w, terminal.Report(story.Tell(o.public(r), o.command), o.Color))
+	report := story.Tell(o.public(r), o.command)
+	if page := filepath.Join(o.Dir, htmlFile); o.Dir != "" && exists(page) {
+		report.Page = words.Value(page)
+	}
+	return write(w, terminal.Report(report, o.Color))
 }
 
 // Matrix writes results, which are named "group/name", against the kinds of fault.

@@ -47,7 +47,7 @@ func TestPassSaysWhatItCovers(t *testing.T) {
 
 func TestLongHistoryIsCutToWhatMatters(t *testing.T) {
 	got := text(t, long(), reports.Options{})
-	wantAll(t, got, "5004", "✗ cut-after", "steps not shown")
+	wantAll(t, got, "5004", "✗ cut-after", "steps not shown", "COMMIT takes effect, but the connection is reset")
 	if lines := strings.Count(got, "\n"); lines > 100 {
 		t.Errorf("%d lines", lines)
 	}

@@ -65,7 +65,7 @@ func Summary(r story.Report) string {
 		}
 		fmt.Fprintf(&b, "### %s\n\n**%s**\n\n", escape(s.Title), escape(s.Message))
 		for _, sentence := range s.Sentences {
-			fmt.Fprintf(&b, "1. %s\n", escape(sentence))
+			fmt.Fprintf(&b, "- %s\n", escape(sentence))
 		}
 		if f := s.Finding; f != nil {
 			fmt.Fprintf(&b, "\n**Cause: %s.** %s\n\n**Fix.** %s The strategy `%s` shows how.\n", f.Name, escape(f.Text), escape(f.Fix), f.Strategy)

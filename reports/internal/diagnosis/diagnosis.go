@@ -66,7 +66,9 @@ func (e evidence) rules() []func() *Finding {
 	case e.Kind == models.Duplicated && e.Property != models.Invariants:
 		return []func() *Finding{e.staleOverwrite, e.repeated, e.checkThenAct}
 	default:
-		return []func() *Finding{e.staleOverwrite, e.errorSwallowed, e.markerFirst, e.ackBeforeWork, e.checkThenAct, e.takenForDuplicate}
+		return []func() *Finding{
+			e.staleOverwrite, e.errorSwallowed, e.batchDropped, e.markerFirst, e.ackBeforeWork, e.checkThenAct, e.rejectionForgotten, e.takenForDuplicate,
+		}
 	}
 }
 
@@ -122,12 +124,7 @@ func (e evidence) differs(s *trace.Step) bool {
 
 // concerns reports whether a may have handled the event that the violation is about.
 func (e evidence) concerns(a *trace.Actor) bool {
-	return e.Event == "" || isWorker(a) || slices.Contains(a.Events, e.Event)
-}
-
-func isWorker(a *trace.Actor) bool {
-	_, ok := a.Name.Worker()
-	return ok
+	return e.Event == "" || a.IsWorker() || slices.Contains(a.Events, e.Event)
 }
 
 // sameEvent reports whether two deliveries carried an event in common.
@@ -148,7 +145,9 @@ func broke(s *trace.Step) bool { return s.Failed() || s.Unheard() || s.Kind == m
 // injected reports whether a fault made the step break.
 func injected(s *trace.Step) bool { return broke(s) && len(s.Faults) > 0 }
 
-// faultless reports whether no fault struck anywhere.
+// faultless reports whether no fault struck anywhere, or none but errors whose transactions were undone.
 func (e evidence) faultless() bool {
-	return first(e.Steps, func(s *trace.Step) bool { return len(s.Faults) > 0 || broke(s) && s.Code == "" }) == nil
+	return first(e.Steps, func(s *trace.Step) bool {
+		return (len(s.Faults) > 0 || broke(s)) && (s.Code == "" || s.Tx == nil || !s.Tx.Undone)
+	}) == nil
 }

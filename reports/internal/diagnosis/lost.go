@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/reports/internal/trace"
@@ -9,14 +10,16 @@ import (
 
 // This file explains what never took effect.
 
-// errorSwallowed finds a final answer from a delivery whose work a fault had undone.
+// errorSwallowed finds a final answer from a delivery whose work an error had undone.
 func (e evidence) errorSwallowed() *Finding {
 	for _, a := range e.Actors {
 		if !e.concerns(a) || !a.Outcome().Final() || a.Lost {
 			continue
 		}
 		failed := first(a.Steps, func(s *trace.Step) bool {
-			return s.Index < a.Answer.Index && s.Gated() && injected(s) && !s.Tx.Committed
+			// A broken constraint may well be how a consumer learns of a duplicate.
+			transient := strings.HasPrefix(s.Code, "40") || strings.HasPrefix(s.Code, "5")
+			return s.Index < a.Answer.Index && s.Gated() && (injected(s) || transient) && !s.Tx.Committed
 		})
 		if failed == nil || first(e.Steps[failed.Index+1:], func(s *trace.Step) bool { return s.By != nil && sameEvent(s.By, a) && retries(s, failed) }) != nil {
 			continue
@@ -26,10 +29,21 @@ func (e evidence) errorSwallowed() *Finding {
 			answered = "rejected the event for good"
 		}
 		if commit := first(a.Steps, func(s *trace.Step) bool { return s.Tx == failed.Tx && s.Verb == trace.Commit && s.Result == "ROLLBACK" }); commit != nil {
-			return because(errorSwallowed, "%s failed, so Postgres answered %s with ROLLBACK. %s still %s (%s), and it never came again.",
+			return because(errorSwallowed, "%s failed, so Postgres answered %s with ROLLBACK. %s still %s (%s), and the event never came again.",
 				failed, commit, a, answered, a.Answer)
 		}
-		return because(errorSwallowed, "%s failed, yet %s %s (%s), so it never came again.", failed, a, answered, a.Answer)
+		return because(errorSwallowed, "%s failed, yet %s %s (%s), so the event never came again.", failed, a, answered, a.Answer)
+	}
+	return nil
+}
+
+// batchDropped finds a batch that was acked whole after a unique violation had undone it.
+func (e evidence) batchDropped() *Finding {
+	for _, a := range e.Actors {
+		failed := first(a.Steps, func(s *trace.Step) bool { return s.Code == "23505" && s.Gated() && s.Tx.Undone })
+		if len(a.Events) > 1 && e.concerns(a) && a.Outcome() == models.Ack && failed != nil && first(a.Steps, (*trace.Step).Lasts) == nil {
+			return because(batchDropped, "%s met a duplicate and failed, which undid the whole batch. All of it was still acked (%s).", failed, a.Answer)
+		}
 	}
 	return nil
 }
@@ -63,8 +77,9 @@ func (e evidence) turnedAway(kept *trace.Step, outcome func(models.Outcome) bool
 // markerFirst finds a marker that lasted without its effect and made the retry skip the work.
 func (e evidence) markerFirst() *Finding {
 	for _, a := range e.Actors {
-		kept, _ := halfDone(a)
-		if kept == nil || !e.concerns(a) {
+		kept, stopped := halfDone(a)
+		// After a clean-up there is no telling what was left.
+		if kept == nil || !e.concerns(a) || first(a.Steps, func(s *trace.Step) bool { return s.Index > stopped.Index && s.Lasts() && s.Verb != trace.Redis }) != nil {
 			continue
 		}
 		// Of all that lasted, the marker is what the retry looked at.
@@ -73,8 +88,14 @@ func (e evidence) markerFirst() *Finding {
 				continue
 			}
 			if met := e.turnedAway(marker, models.Outcome.Final); met != nil {
-				return because(markerBeforeEffect, "%s was committed before the work was done, and the fault came between the two. The retry met it at %s and skipped the work.",
-					marker, met)
+				cause, work := markerBeforeEffect, "the work was done"
+				if e.Property == models.EffectOnce {
+					cause, work = dualWrite, "the call was made"
+				} else if marker.Verb == trace.Redis {
+					cause = markerInRedis
+				}
+				return because(cause, "%s was committed before %s, and the fault came between the two. The retry met it at %s and skipped the rest.",
+					marker, work, number{met})
 			}
 		}
 	}
@@ -108,7 +129,7 @@ func (e evidence) stuckClaim() *Finding {
 		if claim == nil || !e.concerns(a) {
 			continue
 		}
-		if isWorker(a) {
+		if a.IsWorker() {
 			progress := func(s *trace.Step) bool { return s.Lasts() && s.Table == claim.Table }
 			if claim.Verb == trace.Update && first(e.Steps[stopped.Index+1:], progress) == nil {
 				return because(stuckClaim, "%s committed %s and was stopped before it had finished. No worker ever took that row up again.", a, claim)
@@ -118,7 +139,7 @@ func (e evidence) stuckClaim() *Finding {
 		refused := func(o models.Outcome) bool { return !o.Final() }
 		accepted := func(b *trace.Actor) bool { return sameEvent(a, b) && b.Outcome().Final() && !b.Lost }
 		if met := e.turnedAway(claim, refused); met != nil && !slices.ContainsFunc(e.Actors, accepted) {
-			return because(stuckClaim, "%s committed %s and was stopped before its answer. Every redelivery meets that write, as at %s, and gives up.", a, claim, met)
+			return because(stuckClaim, "%s committed %s and was stopped before its answer. Every redelivery meets that write, as at %s, and gives up.", a, claim, number{met})
 		}
 	}
 	return nil

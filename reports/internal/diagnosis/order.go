@@ -63,7 +63,11 @@ func missed(write *trace.Step, other *trace.Actor) *trace.Step {
 			if read.Verb == trace.Select {
 				at = read.Done
 			}
-			return s.Lasts() && s.Tx.End > at && slices.Contains(read.Reads, s.Table)
+			if begin := read.Tx.Steps[0]; len(read.Tx.Steps) > 1 && strings.Contains(begin.Fingerprint, "repeatable read") {
+				at = read.Tx.Steps[1].Index // where the snapshot was taken
+			}
+			looked := slices.Contains(read.Reads, s.Table) || read.Verb == trace.Update && !read.Wrote && read.Table == s.Table
+			return s.Lasts() && s.Tx.End > at && looked
 		}) != nil
 	})
 }
@@ -78,7 +82,7 @@ func (e evidence) checkThenAct() *Finding {
 			continue
 		}
 		for _, other := range e.Actors {
-			if other == write.By || !other.Overlaps(write.By) || isWorker(other) || isWorker(write.By) {
+			if other == write.By || !other.Overlaps(write.By) || other.IsWorker() || write.By.IsWorker() {
 				continue
 			}
 			read := missed(write, other)
@@ -89,11 +93,11 @@ func (e evidence) checkThenAct() *Finding {
 			switch {
 			case theirs == nil:
 			case read == write:
-				return because(staleRead, "%s of %s read %s before %s of %s was committed, and wrote a result that leaves it out.",
-					write, write.By, theirs.Object(), theirs, other)
+				return because(staleRead, "%s's %s could not see %s's %s, and wrote a result that leaves it out.", write.By, write, other, theirs)
+			case write.Verb == trace.Insert && theirs.Verb == trace.Insert && write.Table == theirs.Table:
+				return because(findOrCreate, "%s's %s could not see %s's %s, so it inserted a row of its own at %s.", write.By, read, other, theirs, number{write})
 			default:
-				return because(staleRead, "%s ran %s before %s of %s was committed, and went on to %s as if nothing had changed.",
-					write.By, read, theirs, other, write)
+				return because(staleRead, "%s's %s could not see %s's %s, and it went on to %s as if nothing had changed.", write.By, read, other, theirs, write)
 			}
 		}
 	}
@@ -116,9 +120,21 @@ func (e evidence) takenForDuplicate() *Finding {
 				a, next.By, write, a.Answer)
 		}
 		earlier := last(e.Steps[:write.Index], func(s *trace.Step) bool { return same(s) && s.Fingerprint == write.Fingerprint })
-		if earlier != nil && !earlier.By.Overlaps(a) && !slices.Contains(e.Plan.Kinds(), models.Reorder) {
+		if earlier != nil && !write.Failed() && !earlier.By.Overlaps(a) && !slices.Contains(e.Plan.Kinds(), models.Reorder) {
 			return because(takenForDuplicate, "%s had never been delivered before, yet after %s of %s its own %s changed no row, and it was acked.",
 				a, earlier, earlier.By, write)
+		}
+	}
+	return nil
+}
+
+// rejectionForgotten finds an event that was rejected, and applied when it came again.
+func (e evidence) rejectionForgotten() *Finding {
+	for _, a := range e.Actors {
+		if was := a.Earlier; was != nil && was.Outcome() == models.Reject && a.Outcome() == models.Ack && first(was.Steps, (*trace.Step).Lasts) == nil {
+			if write := first(a.Steps, e.differs); write != nil {
+				return because(rejectionForgotten, "%s was rejected (%s), and nothing recorded that. Its repeat was judged afresh and committed %s.", was, was.Answer, write)
+			}
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 // repeated finds a write that lasted twice for one event, and says what let it.
 func (e evidence) repeated() *Finding {
 	rules := []func(once, again *trace.Step) *Finding{
-		e.callRepeated, e.unknownCommit, e.guardExpired, e.claimLost, e.bothChecked, e.effectFirst, e.noGuard,
+		e.callRepeated, e.unknownCommit, e.guardExpired, e.claimLost, e.guardFailedOpen, e.bothChecked, e.effectFirst, e.noGuard,
 	}
 	for _, rule := range rules {
 		for i, once := range e.Steps {
@@ -36,7 +36,7 @@ func repeats(once, again *trace.Step) bool {
 	}
 	a, b := once.By, again.By
 	switch {
-	case isWorker(a) && isWorker(b):
+	case a.IsWorker() && b.IsWorker():
 		return sameValues(once, again) || once.Verb == trace.Call && len(once.Args) > 0 && slices.Contains(again.Args, once.Args[0])
 	case a == b:
 		return once.Tx.Steps[len(once.Tx.Steps)-1].Unheard()
@@ -68,7 +68,7 @@ func (e evidence) callRepeated(once, again *trace.Step) *Finding {
 
 func (e evidence) unknownCommit(once, again *trace.Step) *Finding {
 	end := once.Tx.Steps[len(once.Tx.Steps)-1]
-	if once.By != again.By || !end.Unheard() || end.Struck(models.Crash) || isWorker(once.By) {
+	if once.By != again.By || !end.Unheard() || end.Struck(models.Crash) || once.By.IsWorker() {
 		return nil
 	}
 	return because(unknownCommit, "%s took effect, but its reply never came. The consumer or its driver took that for a failure and ran %s again.", end, again)
@@ -77,7 +77,7 @@ func (e evidence) unknownCommit(once, again *trace.Step) *Finding {
 func (e evidence) guardExpired(once, again *trace.Step) *Finding {
 	for _, marker := range again.By.Steps {
 		written := first(once.By.Steps, func(s *trace.Step) bool { return s.Lasts() && s.Fingerprint == marker.Fingerprint })
-		if !marker.Lasts() || written == nil || once.By.Last() > again.By.First() {
+		if !marker.Lasts() || marker == again || written == nil || once.By.Last() > again.By.First() {
 			continue
 		}
 		between := e.Steps[once.By.Last():again.By.First()]
@@ -105,27 +105,46 @@ func (e evidence) claimLost(once, again *trace.Step) *Finding {
 			return s.Lasts() && s.Tx.End < lost.Index && s.Tx != mine.Tx
 		})
 		if claim != nil && first(theirs.By.Steps, func(s *trace.Step) bool { return s.Verb == claim.Verb && s.Table == claim.Table }) != nil {
-			return because(claimLost, "%s claimed the work with %s and lost that claim without noticing. %s took over and ran %s, and %s still ran %s.",
+			cause := leaseLost
+			if lost.Struck(models.CutIdle) {
+				cause = lockLost
+			}
+			return because(cause, "%s claimed the work with %s and lost that claim without noticing. %s took over and ran %s, and %s still ran %s.",
 				mine.By, claim, theirs.By, theirs, mine.By, mine)
 		}
 	}
 	return nil
 }
 
-// bothChecked finds copies that each looked for the other's work before it was committed.
+// guardFailedOpen finds a look-up or a lock that failed, after which the work went ahead.
+func (e evidence) guardFailedOpen(once, again *trace.Step) *Finding {
+	for _, write := range []*trace.Step{again, once} {
+		failed := first(write.By.Steps, func(s *trace.Step) bool {
+			retried := func(r *trace.Step) bool { return r.Index > s.Index && r.Fingerprint == s.Fingerprint && !broke(r) }
+			guards := s.Verb == trace.Select || s.Verb == trace.Lock || s.Verb == trace.Redis
+			return s.Index < write.Index && guards && injected(s) && first(write.By.Steps, retried) == nil
+		})
+		if failed != nil && once.By != again.By && !write.By.IsWorker() {
+			return because(guardFailedOpen, "%s failed, and %s went on to %s without it.", failed, write.By, write)
+		}
+	}
+	return nil
+}
+
+// bothChecked finds a copy that looked for the other's work before it was committed.
 func (e evidence) bothChecked(once, again *trace.Step) *Finding {
 	if once.By == again.By || first(slices.Concat(once.By.Steps, again.By.Steps), injected) != nil {
 		return nil
 	}
-	mine, theirs := missed(once, again.By), missed(again, once.By)
-	if mine == nil || theirs == nil {
+	mine, theirs := missed(again, once.By), missed(once, again.By)
+	switch {
+	case mine == nil:
 		return nil
+	case mine == again && theirs == once:
+		return because(checkThenAct, "%s and %s each looked for the other's row before it was committed. One statement is no lock: both went ahead.", theirs, number{mine})
 	}
-	if mine == once {
-		return because(checkThenAct, "%s and %s each looked for the other's row before it was committed. One statement is no lock: both went ahead.", mine, theirs)
-	}
-	return because(checkThenAct, "%s checked with %s, and %s did at %s, before either had committed. So both went on to %s, the second at %s.",
-		once.By, mine, again.By, number{theirs}, once, number{again})
+	return because(checkThenAct, "%s checked with %s before %s had committed. Both copies passed the check, and both wrote: at %s and at %s.",
+		again.By, mine, once.By, number{once}, number{again})
 }
 
 // effectFirst finds an effect that lasted while the marker that a retry looks for did not.
@@ -151,7 +170,7 @@ func (e evidence) effectFirst(once, again *trace.Step) *Finding {
 
 // noGuard finds a repeat that came after the first delivery had done all that the repeat does.
 func (e evidence) noGuard(once, again *trace.Step) *Finding {
-	if once.By == again.By || isWorker(once.By) {
+	if once.By == again.By || once.By.IsWorker() || first(again.By.Steps, injected) != nil {
 		return nil
 	}
 	for _, s := range again.By.Steps {

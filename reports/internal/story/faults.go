@@ -100,8 +100,9 @@ func disturbances(t *trace.Trace) string {
 		return ""
 	}
 	var all []string
+	times := map[string]int{}
 	add := func(s string) {
-		if !slices.Contains(all, s) && len(all) < 3 {
+		if times[s]++; s != "" && times[s] == 1 {
 			all = append(all, s)
 		}
 	}
@@ -110,63 +111,65 @@ func disturbances(t *trace.Trace) string {
 		place[e.ID] = i
 	}
 	var previous *trace.Actor
+	var later string
 	for _, s := range t.Steps {
 		for _, f := range s.Faults {
 			add(brief(f, s))
 		}
 		if s.Kind == models.Waited {
-			add(span(s.Text) + " later")
+			later = " " + span(s.Text) + " later"
 		}
 		if s.Kind == models.Sent && s.By != nil && len(s.Args) > 0 {
-			if how := arrival(s.By, previous, place); how != "" {
-				add(how)
-			}
-			previous = s.By
+			add(arrival(s.By, previous, place, later))
+			previous, later = s.By, ""
 		}
 	}
-	if len(all) == 0 && !slices.Contains(t.Plan.Kinds(), models.Race) {
-		return "with no fault at all"
-	} else if len(all) == 0 {
-		return "the work overlaps"
+	for i, s := range all {
+		if times[s] > 1 {
+			all[i] += fmt.Sprintf(" (%d times)", times[s])
+		}
 	}
-	return strings.Join(all, ", ")
+	if len(all) > 3 {
+		all = append(all[:3], "and more")
+	}
+	switch kinds := t.Plan.Kinds(); {
+	case len(all) > 0:
+		return strings.Join(all, ", ")
+	case slices.Contains(kinds, models.Race):
+		return "the work overlaps"
+	case slices.Contains(kinds, models.Delay):
+		return "time passes"
+	case len(kinds) == 0:
+		return "with no fault at all"
+	}
+	return ""
 }
 
 // arrival says what is odd about a delivery that came after previous, or "".
-func arrival(a, previous *trace.Actor, place map[string]int) string {
+func arrival(a, previous *trace.Actor, place map[string]int, later string) string {
 	if previous == nil {
 		return ""
 	}
 	event, other := trace.Name(a.Events[0]), trace.Name(previous.Events[0])
 	switch {
-	case a.Earlier != nil && running(a.Earlier, a.First()):
+	case a.Earlier != nil && a.Earlier.Running(a.First()):
 		return "two copies of " + event + " overlap"
-	case running(previous, a.First()):
+	case previous.Running(a.First()):
 		return other + " and " + event + " overlap"
-	case a.Earlier != nil && !duplicate(a):
+	case a.Earlier != nil && !a.Duplicate:
 		return ""
-	case a.Earlier == previous:
+	case a.Earlier != nil && len(a.Events) > 1:
+		return "a duplicate comes in the batch " + words.Clip(words.Line(strings.Join(a.Events, "+")), 60)
+	case a.Earlier == previous && later == "":
 		return event + " comes twice"
+	case a.Earlier == previous:
+		return event + " comes again" + later
 	case a.Earlier != nil:
 		return event + " comes again after " + other
 	case place[a.Events[0]] < place[previous.Events[0]]:
 		return other + " comes before " + event
 	}
 	return ""
-}
-
-// running reports whether a delivery was still unanswered at a position.
-func running(a *trace.Actor, at int) bool {
-	if a.Answer != nil && a.Outcome() != models.Silence {
-		return a.Answer.Index > at
-	}
-	return a.Last() > at
-}
-
-// duplicate reports whether a delivery came although no broker owed it.
-func duplicate(a *trace.Actor) bool {
-	was := a.Earlier
-	return was != nil && (running(was, a.First()) || was.Outcome().Final() && !was.Lost)
 }
 
 // span shortens a duration such as 72h0m0s.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/reports/internal/trace"
@@ -11,8 +12,8 @@ import (
 )
 
 const (
-	maxSentences = 9
-	maxClauses   = 5
+	maxSentences = 10
+	maxClauses   = 6
 )
 
 // A sentence is what one actor did before another acted or a fault struck.
@@ -25,9 +26,9 @@ type sentence struct {
 }
 
 func (s sentence) String() string {
-	clauses := slices.Compact(s.clauses)
+	clauses := slices.Compact(slices.Clone(s.clauses))
 	if n := len(clauses); n > maxClauses {
-		clauses = slices.Concat(clauses[:2], []string{"does more"}, clauses[n-2:])
+		clauses = slices.Concat(clauses[:3], []string{"takes " + words.Count(n-5, "more step")}, clauses[n-2:])
 	}
 	return strings.TrimSpace(s.subject+" "+words.List(clauses)) + "."
 }
@@ -42,13 +43,37 @@ type narrator struct {
 // narrate tells the history in order, in a few sentences.
 func narrate(t *trace.Trace, event string, involved []int) []string {
 	n := narrator{met: map[*trace.Actor]bool{}}
-	for _, s := range t.Steps {
+	for i := 0; i < len(t.Steps); i++ {
+		if end, times, waited := echoes(t, i); times > 0 {
+			n.aside(strings.TrimSuffix("the same happens "+words.Count(times, "more time")+", over "+span(waited.String()), ", over 0s"))
+			i = end - 1
+			continue
+		}
+		s := t.Steps[i]
 		n.tell(s)
 		if len(n.sentences) > 0 && slices.Contains(involved, s.Index) {
 			n.sentences[len(n.sentences)-1].notable = true
 		}
 	}
 	return abridge(n.sentences, event)
+}
+
+// echoes measures the run of redeliveries, from a position on, that go just as the one before them.
+func echoes(t *trace.Trace, from int) (end, times int, waited time.Duration) {
+	var pending time.Duration
+	for i := from; i < len(t.Steps); {
+		switch s := t.Steps[i]; {
+		case s.Kind == models.Waited:
+			d, _ := time.ParseDuration(s.Text) // one that does not parse adds nothing
+			pending, i = pending+d, i+1
+		case s.Kind == models.Sent && s.By != nil && s.By.Last()-i+1 == len(s.By.Steps) && s.By.First() == i && s.By.Echoes():
+			i = s.By.Last() + 1
+			end, times, waited = i, times+1, pending
+		default:
+			return end, times, waited
+		}
+	}
+	return end, times, waited
 }
 
 func (n *narrator) tell(s *trace.Step) {
@@ -58,7 +83,7 @@ func (n *narrator) tell(s *trace.Step) {
 	case s.Kind == models.Died && len(s.Faults) == 0 && !n.crashed():
 		n.aside(fmt.Sprintf("instance %d %s", s.Instance, died(s)))
 	case s.By == nil:
-	case s.Kind == models.Sent:
+	case s.Kind == models.Sent, s.Kind == models.Answered && s.By.IsChore():
 	case s.Kind == models.Answered && s.Text == string(models.Silence) && len(s.Faults) == 0 && n.crashed():
 	case s.Kind == models.Answered:
 		n.say(s.By, answers(s))
@@ -74,7 +99,11 @@ func (n *narrator) tell(s *trace.Step) {
 	for _, f := range s.Faults {
 		clause := happened(f, s, s.Label())
 		if s.By != nil && (len(n.sentences) == 0 || n.sentences[len(n.sentences)-1].by != s.By) {
-			clause = "in " + s.By.String() + ", " + clause
+			place := s.By.String()
+			if !n.met[s.By] && s.By.Earlier != nil {
+				place = map[bool]string{true: "a duplicate, ", false: "the redelivery, "}[s.By.Duplicate] + place
+			}
+			clause = "in " + place + ", " + clause
 			n.met[s.By] = true
 		}
 		n.aside(clause)
@@ -118,15 +147,15 @@ func (n *narrator) subject(a *trace.Actor) string {
 	if len(n.sentences) > 0 {
 		before = n.sentences[len(n.sentences)-1].by
 	}
-	meanwhile := before != nil && before != a && len(before.Events) > 0 && running(before, a.First())
+	meanwhile := before != nil && before != a && len(before.Events) > 0 && before.Running(a.First())
 	switch {
 	case n.met[a] && before == a:
 		return name
 	case n.met[a]:
 		return "Then " + name
-	case duplicate(a) && meanwhile:
+	case a.Duplicate && meanwhile:
 		return "Meanwhile a duplicate, " + name + ","
-	case duplicate(a):
+	case a.Duplicate:
 		return "A duplicate, " + name + ","
 	case a.Earlier != nil:
 		return "The redelivery, " + name + ","
@@ -136,103 +165,28 @@ func (n *narrator) subject(a *trace.Actor) string {
 	return name
 }
 
-// does says in a clause what a gated step did, or "" if that is not worth telling.
-func does(s *trace.Step) string {
-	object := s.Object()
-	switch {
-	case s.Failed() && s.Verb != trace.Rollback:
-		return strings.TrimSpace("fails at " + s.Label() + " " + bracketed(words.Line(s.Code)))
-	case s.Verb == trace.Commit && s.Result == "ROLLBACK":
-		return "gets ROLLBACK for its COMMIT"
-	case s.Verb == trace.Commit && s.Committed:
-		return "commits"
-	case s.Verb == trace.Rollback && slices.ContainsFunc(s.Tx.Steps, func(s *trace.Step) bool { return s.Wrote }):
-		return "rolls back"
-	case s.Verb == trace.Select && s.Rows == 0:
-		return "finds nothing in " + object
-	case s.Verb == trace.Select:
-		return "reads " + object
-	case s.Verb == trace.Lock:
-		return "asks for a lock"
-	case s.Verb == trace.Call:
-		return "calls " + object
-	case s.Verb == trace.Redis:
-		return "runs " + s.Label()
-	case s.Changes():
-		verbs := map[trace.Verb][2]string{
-			trace.Insert: {"inserts into ", "inserts nothing into "},
-			trace.Update: {"updates ", "updates no row of "},
-			trace.Delete: {"deletes from ", "deletes nothing from "},
-		}[s.Verb]
-		if !s.Wrote {
-			return verbs[1] + object
-		}
-		return verbs[0] + object
-	case s.Wrote:
-		return "runs " + s.Label()
-	}
-	return ""
-}
-
-func bracketed(s string) string {
-	if s == "" {
-		return ""
-	}
-	return "(" + s + ")"
-}
-
-func answers(s *trace.Step) string {
-	switch models.Outcome(s.Text) {
-	case models.Ack:
-		return "acks"
-	case models.Nack:
-		return "nacks"
-	case models.Reject:
-		return "rejects the event"
-	default:
-		return "never answers"
-	}
-}
-
-func died(s *trace.Step) string {
-	if s.Text == "" {
-		return "is gone"
-	}
-	return "is gone (" + words.Clip(words.Line(s.Text), 80) + ")"
-}
-
-// abridge folds retries that go alike into one sentence, and keeps the notable ones of a long story.
+// abridge keeps the sentences that matter most.
 func abridge(all []sentence, event string) (told []string) {
-	var kept []sentence
-	for i := 0; i < len(all); {
-		s, alike := all[i], 0
-		for i++; i < len(all) && retriesAlike(all[i-1], all[i]); i++ {
-			alike++
-		}
-		if kept = append(kept, s); alike > 0 {
-			kept = append(kept, sentence{subject: "The same happens " + words.Count(alike, "more time"), notable: s.notable})
-		}
-	}
-	matters := func(s sentence) bool { return s.notable || s.by != nil && slices.Contains(s.by.Events, event) }
-	spare, skipped := maxSentences, false
-	for _, s := range kept {
-		if matters(s) {
-			spare--
+	// In a long story, what is notable comes first, then the rest about the event, then the start.
+	chosen, room := make([]bool, len(all)), maxSentences
+	for _, wanted := range []func(i int) bool{
+		func(i int) bool { return all[i].notable },
+		func(i int) bool { return all[i].by != nil && slices.Contains(all[i].by.Events, event) },
+		func(i int) bool { return len(all) <= 2*maxSentences || i == 0 },
+	} {
+		for i := range all {
+			if room > 0 && !chosen[i] && wanted(i) {
+				chosen[i] = true
+				room--
+			}
 		}
 	}
-	for _, s := range kept {
-		if !matters(s) {
-			spare--
-		}
-		if len(told) < maxSentences && (matters(s) || spare >= 0) {
-			told, skipped = append(told, s.String()), false
-		} else if !skipped {
-			told, skipped = append(told, "[…]"), true
+	for i, s := range all {
+		if chosen[i] {
+			told = append(told, s.String())
+		} else if i == 0 || chosen[i-1] {
+			told = append(told, "[…]")
 		}
 	}
 	return told
-}
-
-func retriesAlike(a, b sentence) bool {
-	return a.by != nil && b.by != nil && b.by.Earlier == a.by && a.by.Earlier != nil && len(a.clauses) > 0 && slices.Equal(a.clauses, b.clauses)
 }

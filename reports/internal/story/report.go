@@ -20,6 +20,8 @@ type Report struct {
 	// Sections follow the stories in every format.
 	Sections []Section
 	Coverage Grid
+	// Page is the path of report.html, or "".
+	Page string
 }
 
 // A Section is a titled list.

@@ -35,12 +35,12 @@ func Of(v models.Violation) Story {
 	t := trace.New(v.History)
 	s := Story{
 		Title:   Title(v),
-		Message: words.Sentence(words.Clip(words.Line(v.Message), 2000)),
+		Message: message(v, t),
 		Finding: diagnosis.Of(v, t),
 		Remarks: remarks(v),
 	}
 	var involved []int
-	outcome := words.Clip(strings.TrimSuffix(s.Message, "."), 100)
+	outcome := words.Clip(words.Line(v.Message), 100)
 	if s.Finding != nil {
 		involved, outcome = s.Finding.Steps, s.Finding.Gist
 	}
@@ -52,6 +52,18 @@ func Of(v models.Violation) Story {
 		s.Diffs = append(s.Diffs, diffOf(d))
 	}
 	return s
+}
+
+// message makes a sentence of v's, leaving as it is an event id that it starts with.
+func message(v models.Violation, t *trace.Trace) string {
+	text := words.Sentence(words.Clip(words.Line(v.Message), 2000))
+	for _, start := range []string{"a ", "an ", "the ", "background "} {
+		named := func(e models.Event) bool { return strings.HasPrefix(v.Message, e.ID+" ") }
+		if strings.HasPrefix(text, start) && !slices.ContainsFunc(t.Plan.Events, named) {
+			return strings.ToUpper(text[:1]) + text[1:]
+		}
+	}
+	return text
 }
 
 // Title returns "exactly-once: duplicated".

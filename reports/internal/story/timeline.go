@@ -1,6 +1,7 @@
 package story
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ type Timeline struct {
 	Lanes []string
 	Rows  []Row
 	Bars  []Bar
+	// Overlap is set if any two actors were at work at once.
+	Overlap bool
 }
 
 // A Row is one step or mark.
@@ -35,14 +38,18 @@ type Row struct {
 	// Result is the short outcome, and Failed is set if that is an error.
 	Result string
 	Failed bool
+	// Elsewhere is set if it leaves its delivery's open transaction for another connection.
+	Elsewhere bool
 	// Committed is set where writes became lasting.
 	Committed bool
-	// Wait says that the step was blocked or held back.
+	// Wait says why the step did not end at once.
 	Wait   string
 	Faults []Fault
 	// Involved is set if the diagnosis points at the row.
 	Involved bool
-	Log      string
+	// Echo is set in a run of redeliveries that go just as the one before them.
+	Echo bool
+	Log  string
 	// Where names the instance, the connection and the time.
 	Where string
 }
@@ -68,7 +75,11 @@ const (
 func timelineOf(t *trace.Trace, involved []int) Timeline {
 	lanes, lane := lanesOf(t)
 	out := Timeline{Lanes: lanes, Rows: make([]Row, len(t.Steps))}
-	onInstance := map[int]int{}
+	latest := -1
+	for _, a := range t.Actors {
+		out.Overlap, latest = out.Overlap || a.First() < latest, max(latest, a.Last())
+	}
+	onInstance, echoEnd := map[int]int{}, 0
 	for i, s := range t.Steps {
 		row := rowOf(s)
 		if s.By != nil {
@@ -77,6 +88,10 @@ func timelineOf(t *trace.Trace, involved []int) Timeline {
 		if s.Kind != models.Waited {
 			row.Lane = onInstance[s.Instance]
 		}
+		if i >= echoEnd {
+			echoEnd, _, _ = echoes(t, i)
+		}
+		row.Echo = i < echoEnd
 		row.Involved = slices.Contains(involved, i)
 		out.Rows[i] = row
 	}
@@ -110,7 +125,7 @@ func lanesOf(t *trace.Trace) (names []string, lane map[*trace.Actor]int) {
 }
 
 func rowOf(s *trace.Step) Row {
-	row := Row{N: s.Index + 1, Kind: s.Kind, Where: where(s), Log: words.Block(strings.TrimRight(s.Log, "\r\n"))}
+	row := Row{N: s.Index + 1, Kind: s.Kind, Elsewhere: s.Elsewhere, Where: where(s), Log: words.Block(strings.TrimRight(s.Log, "\r\n"))}
 	if s.By != nil {
 		row.Actor, row.Opens = s.By.String(), s.By.First() == s.Index
 	}
@@ -121,12 +136,15 @@ func rowOf(s *trace.Step) Row {
 	case s.Gated():
 		row.Source = words.Block(words.Clip(strings.TrimSpace(s.Text), maxText))
 		row.Text, row.Params = words.Line(row.Source), params(s)
+		if s.Kind == models.Redis {
+			row.Text = "Redis " + row.Text
+		}
 		if s.BlockedBy != "" {
 			row.Wait = "waits for " + trace.Name(s.BlockedBy) + "'s lock"
 		} else if s.Done > s.Index {
 			row.Wait = "has run, not yet committed"
 		}
-		if s.Done == s.Index {
+		if s.Done == s.Index && (s.BlockedBy == "" || s.Result != "" || s.Failed()) {
 			row.outcome(s)
 		}
 	case s.Kind == models.Woke && s.Resumes != nil:
@@ -134,6 +152,8 @@ func rowOf(s *trace.Step) Row {
 		row.outcome(s.Resumes)
 	case s.Kind == models.Sent:
 		row.Text = delivered(s)
+	case s.Kind == models.Answered && s.By != nil && s.By.IsChore() && s.Text == string(models.Ack):
+		row.Text = "done"
 	case s.Kind == models.Answered:
 		row.Text, row.Failed = words.Line(s.Text), !models.Outcome(s.Text).Final()
 		row.Result = words.Clip(words.Line(s.Result+" "+s.Error), maxText)
@@ -151,7 +171,9 @@ func delivered(s *trace.Step) string {
 	text := "delivered"
 	switch {
 	case s.By == nil:
-	case duplicate(s.By):
+	case s.By.IsChore():
+		text = "starts"
+	case s.By.Duplicate:
 		text = "duplicate delivered"
 	case s.By.Earlier != nil:
 		text = "redelivered"
@@ -189,7 +211,7 @@ func params(s *trace.Step) (all []string) {
 			continue
 		case s.Kind == models.Call && i == 1:
 			value = "key=" + value
-		case s.Kind != models.Call && (value == "" || strings.Contains(value, " ")):
+		case s.Kind != models.Call && (value == "" || strings.Contains(value, " ") && !json.Valid([]byte(arg))):
 			value = "'" + value + "'"
 		}
 		if s.Kind == models.SQL {

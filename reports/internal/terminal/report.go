@@ -45,6 +45,9 @@ func Report(r story.Report, color bool) string {
 		}
 	}
 	p.paragraph(plain, "  ", dim, strings.Join(r.Figures, " · "))
+	if r.Page != "" {
+		p.line("  ", p.paint(dim, "Page  "), p.paint(cyan, r.Page))
+	}
 	return p.String()
 }
 

@@ -15,8 +15,8 @@ import (
 const (
 	// A longer timeline is cut down to what surrounds its faults and the steps involved.
 	maxRows = 48
-	// Lanes begin within the first laneRoom columns, at most maxGap apart.
-	laneRoom, maxGap = 42, 18
+	// Lanes begin within the first laneRoom columns, at most maxGap apart, or turnGap if the actors take turns.
+	laneRoom, maxGap, turnGap = 36, 16, 6
 
 	maxSQL, maxParam, maxResult, maxLogLines = 260, 60, 200, 3
 )
@@ -29,7 +29,10 @@ type lanes struct {
 }
 
 func (p *printer) timeline(t story.Timeline) {
-	l := lanes{p, t, len(strconv.Itoa(len(t.Rows))), max(min(laneRoom/max(len(t.Lanes)-1, 1), maxGap), 2)}
+	l := lanes{p, t, len(strconv.Itoa(len(t.Rows))), turnGap}
+	if t.Overlap {
+		l.gap = max(min(laneRoom/max(len(t.Lanes)-1, 1), maxGap), 2)
+	}
 	shown := choose(t.Rows)
 	for i := 0; i < len(t.Rows); {
 		if shown[i] {
@@ -41,11 +44,15 @@ func (p *printer) timeline(t story.Timeline) {
 		for i < len(t.Rows) && !shown[i] {
 			i++
 		}
-		p.line(strings.Repeat(" ", l.digits+5), p.paint(dim, "⋮ "+words.Count(i-from, "step")+" not shown"))
+		gap := "⋮ " + words.Count(i-from, "step") + " not shown"
+		if t.Rows[from].Echo && t.Rows[i-1].Echo {
+			gap += ": further redeliveries go the same way"
+		}
+		p.line(strings.Repeat(" ", l.digits+5), p.paint(dim, gap))
 	}
 }
 
-// choose marks at most maxRows rows: those nearest to a notable one.
+// choose marks at most maxRows rows: those nearest to a notable one, and no echoes.
 func choose(rows []story.Row) []bool {
 	shown := make([]bool, len(rows))
 	var notable []int
@@ -64,6 +71,9 @@ func choose(rows []story.Row) []bool {
 				}
 			}
 		}
+	}
+	for i, row := range rows {
+		shown[i] = shown[i] && (!row.Echo || row.Involved)
 	}
 	return shown
 }
@@ -158,6 +168,9 @@ func (l lanes) pieces(row story.Row) []piece {
 	}
 	if row.Wait != "" {
 		all = append(all, piece{yellow, "… " + row.Wait})
+	}
+	if row.Elsewhere {
+		all = append(all, piece{bold, "(another connection)"})
 	}
 	if row.Committed {
 		all = append(all, piece{green, "✓ committed"})

@@ -3,12 +3,9 @@
 package trace
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/redeliver/redeliver/models"
-	"github.com/redeliver/redeliver/reports/internal/words"
 )
 
 // A Trace is a history with its parts linked.
@@ -20,19 +17,6 @@ type Trace struct {
 	Actors []*Actor
 }
 
-// A Step is an entry of the timeline.
-type Step struct {
-	models.Step
-	Op
-	// Index is the step's position. Done is where it ended: at its Woke mark, if it has one.
-	Index, Done int
-	// By is nil for a mark that belongs to no actor, and Tx for any mark.
-	By *Actor
-	Tx *Tx
-	// Resumes is the step that a Woke mark ends.
-	Resumes *Step
-}
-
 // A Tx is a transaction. An autocommit statement, a call and a Redis command are each one.
 type Tx struct {
 	Steps []*Step
@@ -40,19 +24,6 @@ type Tx struct {
 	End int
 	// Committed is set if it made writes last, and Undone if it was rolled back or cut off.
 	Committed, Undone bool
-}
-
-// An Actor is a delivery, a worker or a chore.
-type Actor struct {
-	Name  models.Actor
-	Steps []*Step
-	// Events are the ids that a delivery carried.
-	Events []string
-	// Answer is a delivery's Answered mark, or nil. Lost is set if the broker never got it.
-	Answer *Step
-	Lost   bool
-	// Earlier is the previous delivery of the same event, or nil.
-	Earlier *Actor
 }
 
 // New indexes h, which may be nil.
@@ -63,14 +34,15 @@ func New(h *models.History) *Trace {
 	b := builder{
 		Trace:  &Trace{Plan: h.Plan},
 		actors: map[models.Actor]*Actor{}, latest: map[string]*Actor{}, open: map[int]*Tx{}, ops: map[string]Op{},
+		owed: map[string]int{}, unsettled: map[models.Actor][]string{}, lost: map[models.Actor]bool{},
+	}
+	for _, a := range h.Attempts {
+		if b.lost[a.Actor] = a.Lost; a.Lost || !a.Answer.Outcome.Final() {
+			b.unsettled[a.Actor] = append(b.unsettled[a.Actor], a.Event)
+		}
 	}
 	for i, s := range h.Steps {
 		b.add(&Step{Step: s, Index: i, Done: i})
-	}
-	for _, a := range h.Attempts {
-		if actor := b.actors[a.Actor]; actor != nil {
-			actor.Lost = actor.Lost || a.Lost
-		}
 	}
 	for _, tx := range b.Txs {
 		tx.End = max(tx.End, tx.Steps[len(tx.Steps)-1].Done)
@@ -84,6 +56,10 @@ type builder struct {
 	latest map[string]*Actor // by event
 	open   map[int]*Tx       // by connection
 	ops    map[string]Op     // by fingerprint
+
+	lost      map[models.Actor]bool
+	unsettled map[models.Actor][]string // the events for which a delivery gave no final answer
+	owed      map[string]int            // by event, the redeliveries that are due
 }
 
 func (b builder) add(s *Step) {
@@ -95,26 +71,18 @@ func (b builder) add(s *Step) {
 	case s.Gated() && s.By != nil:
 		b.addGated(s)
 	case s.Kind == models.Died:
-		for conn, tx := range b.open {
-			if tx.Steps[0].Instance == s.Instance {
-				tx.End, tx.Undone = s.Index, true
-				delete(b.open, conn)
-			}
-		}
+		b.cutOthers(s)
 	case s.By == nil:
 	case s.Kind == models.Sent:
-		s.By.Events = s.Args
-		for _, id := range slices.Backward(s.Args) {
-			if earlier := b.latest[id]; earlier != nil && earlier != s.By {
-				s.By.Earlier = earlier
-			}
-			b.latest[id] = s.By
-		}
+		b.addSent(s)
 	case s.Kind == models.Answered:
 		s.By.Answer = s
+		for _, id := range b.unsettled[s.Actor] {
+			b.owed[id]++
+		}
 	case s.Kind == models.Woke:
 		for _, waiting := range slices.Backward(s.By.Steps) {
-			if waiting.Tx != nil {
+			if waiting.Tx != nil && (s.Conn == 0 || s.Conn == waiting.Conn) {
 				waiting.Done, s.Resumes = s.Index, waiting
 				break
 			}
@@ -127,13 +95,38 @@ func (b builder) add(s *Step) {
 
 func (b builder) actor(name models.Actor) *Actor {
 	if b.actors[name] == nil {
-		b.actors[name] = &Actor{Name: name}
+		b.actors[name] = &Actor{Name: name, Lost: b.lost[name]}
 		b.Actors = append(b.Actors, b.actors[name])
 	}
 	return b.actors[name]
 }
 
+func (b builder) addSent(s *Step) {
+	a := s.By
+	a.Events = s.Args
+	for _, id := range slices.Backward(s.Args) {
+		if earlier := b.latest[id]; earlier != nil && earlier != a {
+			a.Earlier, a.Duplicate = earlier, b.owed[id] == 0
+			b.owed[id] = max(b.owed[id]-1, 0)
+		}
+		b.latest[id] = a
+	}
+}
+
+// cutOthers ends the transactions that s's instance has open on other connections than s's.
+func (b builder) cutOthers(s *Step) {
+	for conn, tx := range b.open {
+		if tx.Steps[0].Instance == s.Instance && conn != s.Conn {
+			tx.End = s.Index
+			delete(b.open, conn)
+		}
+	}
+}
+
 func (b builder) addGated(s *Step) {
+	if s.Struck(models.CutIdle) {
+		b.cutOthers(s)
+	}
 	if s.Kind != models.SQL {
 		s.Op = opOf(s.Step)
 		s.Tx = &Tx{Steps: []*Step{s}, Committed: s.Committed}
@@ -148,6 +141,9 @@ func (b builder) addGated(s *Step) {
 		s.Tx = &Tx{}
 		b.Txs = append(b.Txs, s.Tx)
 	}
+	for conn, tx := range b.open {
+		s.Elsewhere = s.Elsewhere || conn != s.Conn && len(s.Tx.Steps) == 0 && tx.Steps[0].By == s.By && len(s.By.Events) > 0
+	}
 	s.Tx.Steps = append(s.Tx.Steps, s)
 	s.Tx.Committed = s.Tx.Committed || s.Committed
 	// Until a clean end is seen, it counts as cut off.
@@ -156,87 +152,3 @@ func (b builder) addGated(s *Step) {
 		b.open[s.Conn] = s.Tx
 	}
 }
-
-// Struck reports whether a fault of one of the kinds struck at the step.
-func (s *Step) Struck(kinds ...models.FaultKind) bool {
-	return slices.ContainsFunc(s.Faults, func(f models.Fault) bool { return slices.Contains(kinds, f.Kind) })
-}
-
-// Failed reports whether a gated step ended in an error or never ran.
-func (s *Step) Failed() bool {
-	return s.Gated() && (s.Code != "" || s.Error != "" && s.Result == "" || s.Struck(models.CutBefore, models.SQLError))
-}
-
-// Unheard reports whether a fault kept the step's reply from the consumer.
-func (s *Step) Unheard() bool {
-	return s.Gated() && slices.ContainsFunc(s.Faults, func(f models.Fault) bool {
-		return f.Kind == models.CutAfter || f.Kind == models.Crash || f.How == models.Timeout || f.How == models.LimitData
-	})
-}
-
-// Lasts reports whether the step changed something for good.
-func (s *Step) Lasts() bool {
-	return s.Tx != nil && s.Tx.Committed && !s.Failed() && s.Verb != Commit && (s.Wrote || s.Committed)
-}
-
-// Label names a gated step in a few words, such as "UPDATE accounts".
-func (s *Step) Label() string {
-	switch s.Verb {
-	case Begin, Commit, Rollback:
-		return string(s.Verb)
-	case Select:
-		return "SELECT FROM " + s.Object()
-	case Insert:
-		return "INSERT INTO " + s.Object()
-	case Delete:
-		return "DELETE FROM " + s.Object()
-	case Update:
-		return "UPDATE " + s.Object()
-	case Call:
-		return "the call to " + s.Object()
-	case Redis:
-		return "Redis " + words.Clip(words.Line(strings.ToUpper(s.Text)), 20)
-	default:
-		return words.Clip(words.Line(s.Text), 40)
-	}
-}
-
-// String refers to the step by its position, counted from 1.
-func (s *Step) String() string {
-	if s.Gated() {
-		return fmt.Sprintf("%s (step %d)", s.Label(), s.Index+1)
-	}
-	return fmt.Sprintf("step %d", s.Index+1)
-}
-
-// Object is the step's table or service, fit to show.
-func (s *Step) Object() string { return words.Clip(words.Line(s.Table), 63) }
-
-// String is the actor's name, fit to show.
-func (a *Actor) String() string { return Name(a.Name) }
-
-// Name makes an actor's name fit to show. A long id loses its middle, as ids often differ only at the end.
-func Name[T ~string](name T) string {
-	runes := []rune(words.Line(string(name)))
-	if len(runes) > 44 {
-		return string(runes[:16]) + "…" + string(runes[len(runes)-16:])
-	}
-	return string(runes)
-}
-
-// Outcome is how a delivery was answered, or "".
-func (a *Actor) Outcome() models.Outcome {
-	if a.Answer == nil {
-		return ""
-	}
-	return models.Outcome(a.Answer.Text)
-}
-
-// First is the position of the actor's first entry.
-func (a *Actor) First() int { return a.Steps[0].Index }
-
-// Last is the position of its last entry.
-func (a *Actor) Last() int { return a.Steps[len(a.Steps)-1].Index }
-
-// Overlaps reports whether a began before b had ended, and b before a had.
-func (a *Actor) Overlaps(b *Actor) bool { return a.First() < b.Last() && b.First() < a.Last() }
