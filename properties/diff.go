@@ -154,16 +154,16 @@ func count(n int, unit string) string {
 }
 
 // aboutDelivery matches the names that people give to records of the delivering itself.
-var aboutDelivery = regexp.MustCompile(`(?i)log|audit|attempt|tries|retr|deliver|receiv|seen|duplicate|error|history|trace|metric|worker|lock|lease|heartbeat`)
+var aboutDelivery = regexp.MustCompile(`(?i)(\b|_)(logs?|attempt|tries|retr|deliver|redeliver|receiv|seen|dup|error|trace|metric|request|hits|worker|lock|lease|heartbeat)`)
 
 // bookkeeping returns the ignore entries that would leave the difference out,
 // if it looks like bookkeeping: by its names, or because other tables agree
-// while these only have rows to spare.
-func bookkeeping(tables []string, expected, actual shape.View) (entries []string) {
+// while these only have rows to spare, which no race made.
+func bookkeeping(tables []string, expected, actual shape.View, raced bool) (entries []string) {
 	for _, d := range diffs(tables, expected, actual) {
 		columns, extra, missing := changed(d)
 		if extra+missing > 0 || len(columns) == 0 {
-			if !aboutDelivery.MatchString(d.Table) && (missing > 0 || len(expected) <= len(tables)) {
+			if !aboutDelivery.MatchString(d.Table) && (raced || missing > 0 || len(expected) <= len(tables)) {
 				return nil
 			}
 			entries = append(entries, d.Table)

@@ -42,7 +42,7 @@ func (c comparison) explain(order []operation, expected models.State) (found []m
 			models.Diverged:   " left a state that no order of the events gives: ",
 		}[v.Kind] + summary(tables, e, a)
 		if property == models.ExactlyOnce && c.Expect == nil {
-			v.Ignore = bookkeeping(tables, e, a)
+			v.Ignore = bookkeeping(tables, e, a, slices.Contains(c.history.Plan.Kinds(), models.Race))
 		}
 		found = append(found, v)
 	}
@@ -76,11 +76,11 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 		}
 		own := states[2].minus(states[1])
 		switch {
-		case off.along(own, 1) && repeats[id] > 0:
+		case off.along(own) && repeats[id] > 0:
 			return models.Duplicated, id, nil
 		case states[0] != nil && len(want.minus(states[0]).minus(vector{}.minus(off))) == 0:
 			return models.Lost, id, nil
-		case off.along(own, -1) && !more:
+		case off.undoes(own) && !more:
 			partly = cmp.Or(partly, id)
 		}
 	}
@@ -131,6 +131,8 @@ func (c comparison) suspects(order []operation) (ids []string, repeats map[strin
 // a number in them, how many hold a text.
 type vector map[feature]float64
 
+const tolerance = 1e-6
+
 type feature struct{ table, key, cell string }
 
 func vectorOf(view shape.View, calls bool) vector {
@@ -173,14 +175,24 @@ func (v vector) minus(w vector) vector {
 	for f, amount := range w {
 		out[f] -= amount
 	}
-	maps.DeleteFunc(out, func(_ feature, amount float64) bool { return math.Abs(amount) < 1e-9 })
+	maps.DeleteFunc(out, func(_ feature, amount float64) bool { return math.Abs(amount) < tolerance })
 	return out
 }
 
-// along reports whether every part of v points the way of w, or with a sign of -1 against it.
-func (v vector) along(w vector, sign float64) bool {
+// along reports whether every part of v points the way of w.
+func (v vector) along(w vector) bool {
 	for f, amount := range v {
-		if amount*w[f]*sign <= 0 {
+		if amount*w[f] <= 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// undoes reports whether every part of v cancels that of w.
+func (v vector) undoes(w vector) bool {
+	for f, amount := range v {
+		if math.Abs(amount+w[f]) > tolerance {
 			return false
 		}
 	}

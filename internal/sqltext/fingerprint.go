@@ -50,7 +50,7 @@ func token(s string) (int, kind) {
 	case c <= ' ':
 		return 1, blank
 	case strings.HasPrefix(s, "--"):
-		return through(s, 2, "\n"), blank
+		return span(s, 2, func(c byte) bool { return c != '\n' && c != '\r' }), blank
 	case strings.HasPrefix(s, "/*"):
 		return through(s, 2, "*/"), blank
 	case c == '"':

@@ -19,13 +19,13 @@ import (
 )
 
 // errBoot asks for the consumer's own set-up to be made part of the template.
-var errBoot = errors.New("the consumer keeps making tables")
+var errBoot = errors.New("the consumer keeps making tables, which cannot be reset between trials")
 
 // Learn runs the events cleanly until it knows the consumer's habits and its
 // generated values. It fails with a Doubt if no pass could be earned.
 func (r *Rig) Learn(ctx context.Context) (err error) {
 	l := r.lab
-	for range 5 {
+	for range 8 {
 		switch err = r.learn(ctx); {
 		case errors.Is(err, trial.ErrBackground):
 			l.FollowBackground()
@@ -37,13 +37,13 @@ func (r *Rig) Learn(ctx context.Context) (err error) {
 			return setupError(err)
 		}
 	}
-	return Doubtf("%v: a table that is made anew for each event cannot be reset between trials", err)
+	return Doubtf("clean runs did not settle into a pattern: %v", err)
 }
 
 // FollowBackground prepares to Learn again after a trial has ended in trial.ErrBackground.
 func (l *Lab) FollowBackground() {
 	// A poller has to be seen three times over.
-	l.window = min(l.Habits.Lag()*7/2, 3*l.Rules.Timeout)
+	l.window = max(l.window, min(l.Habits.Lag()*7/2, 3*l.Rules.Timeout))
 	l.Habits.FollowBackground()
 }
 
@@ -120,6 +120,9 @@ func (r *Rig) learnBackground(ctx context.Context) (restless []models.Table, err
 	if !l.booted && !l.Habits.Background() {
 		return nil, nil
 	}
+	if l.Traits.Queue { // a queue's upkeep is slow
+		l.window = max(l.window, l.Rules.Timeout)
+	}
 	idle, err := r.run(ctx, models.Plan{}, trial.Options{Fresh: true, Idle: max(l.patience(), 50*time.Millisecond)})
 	if err != nil || !l.Habits.Background() {
 		if err == nil {
@@ -141,6 +144,10 @@ func (r *Rig) learnBackground(ctx context.Context) (restless []models.Table, err
 		if !properties.Completed(h) || l.Habits.Lag() < 2*lag+5*time.Millisecond {
 			break
 		}
+	}
+	// So long a pause may be the period of a heartbeat that the idle watch was too short to see.
+	if l.Habits.Lag() > l.patience()/2 && l.window < l.Rules.Timeout && l.Rules.Settled == "" {
+		return nil, trial.ErrBackground
 	}
 	return idle.State.Tables, nil
 }

@@ -22,7 +22,7 @@ func (t *trial) reassign(s *step, news bool) {
 	_, routine := t.habits.routines[s.key]
 	gap := s.arrived.Sub(t.lastEffect)
 	switch {
-	case t.Idle > 0 || !t.habits.background && (tidies || !news || s.instance.slot == 0):
+	case t.sights() || !t.habits.background && (tidies || !news || s.instance.slot == 0):
 		if s.passes = true; s.state == waiting {
 			t.release(s)
 		}
@@ -63,7 +63,7 @@ func (t *trial) releaseWorker() bool {
 }
 
 func (t *trial) mayPoll(s *step) bool {
-	if _, routine := t.habits.routines[s.key]; !routine || s.instance.txs[s.session] != nil && s.instance.txs[s.session].first != "" {
+	if _, routine := t.habits.routines[s.key]; !routine || s.state != waiting || s.instance.txs[s.session] != nil && s.instance.txs[s.session].first != "" {
 		return true
 	}
 	if len(t.active) == 0 && !t.dirty && !t.watching {
@@ -86,7 +86,7 @@ func (t *trial) stopped(a *actor) bool {
 // weigh notes the size of the undo log before a step whose writes may be only seeming,
 // such as the call of a function that finds no work.
 func (t *trial) weigh(s *step) {
-	if t.Idle > 0 || t.habits.routines[s.key].commits {
+	if t.sights() || t.habits.routines[s.key].commits {
 		s.changes = t.changes()
 	}
 }
@@ -101,7 +101,7 @@ func (t *trial) changes() int {
 
 // isIdle reports whether a worker's step, which has run, only repeated itself without effect.
 func (t *trial) isIdle(s *step) bool {
-	if t.Idle > 0 {
+	if t.sights() {
 		t.sight(s)
 	}
 	if s.passes || len(s.Faults) > 0 || s.state == halfway && s.Wrote || t.wasHeldAt(s.point()) && s.Wrote {
@@ -164,6 +164,11 @@ func (t *trial) worked(s *step) {
 	}
 }
 
+// sights reports whether whatever workers do now is routine: there is no work, or the user's query says so.
+func (t *trial) sights() bool {
+	return t.Idle > 0 || t.watching && t.Probe && t.Rules.Settled != ""
+}
+
 // A sighting is what watching an idle instance has shown of one step.
 type sighting struct {
 	routine
@@ -195,9 +200,9 @@ func (t *trial) learnRoutines() {
 			if !lasts {
 				seen.period = 0
 			}
-			if t.plan.Deliveries == nil || seen.times > 2 && lasts {
+			if _, known := h.routines[key]; t.plan.Deliveries == nil || seen.times > 2 && lasts && !known || t.Idle == 0 && !known {
 				h.routines[key] = seen.routine
-				h.workers[key] = h.workers[key] || seen.period > 0
+				h.workers[key] = h.workers[key] || seen.period > 0 || t.Idle == 0
 			}
 		}
 	})

@@ -2,7 +2,6 @@ package trial
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -205,7 +204,7 @@ func (t *trial) bury(in *instance, how string) {
 	}
 	if t.stale = true; t.habits.background && in.slot > 0 {
 		if how == "exited" && !in.awake && !t.disturbed {
-			t.fail(&StartError{errors.New("it exited"), t.lastLog(in)})
+			t.fail(&StartError{in.exit(), t.lastLog(in)})
 		}
 		t.owesTime = true
 		t.touch()

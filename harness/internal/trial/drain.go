@@ -179,6 +179,9 @@ func (t *trial) rests(in *instance) bool {
 	if t.habits.works || t.Patience > 0 {
 		pause = 3 * t.habits.lag
 	}
+	if t.Rules.Settled != "" {
+		pause = min(pause, t.Rules.Watch/4)
+	}
 	if t.habits.works && !t.finds() {
 		// With no poller to come round, a pause is all the evidence that there is.
 		if pause += 5 * time.Millisecond; !t.followed {

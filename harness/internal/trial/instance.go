@@ -163,6 +163,14 @@ func (in *instance) send(e event) {
 
 func (in *instance) exited() bool { return in.target != nil && closed(in.target.Done()) }
 
+// exit says how it ended, if it can tell.
+func (in *instance) exit() error {
+	if process, ok := in.target.(interface{ Err() error }); ok && process.Err() != nil {
+		return process.Err()
+	}
+	return errors.New("it exited")
+}
+
 func closed(c <-chan struct{}) bool {
 	select {
 	case <-c:

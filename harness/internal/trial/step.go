@@ -39,9 +39,10 @@ type step struct {
 	key string
 	// passes is set for one that is neither held, faulted nor recorded.
 	passes bool
-	// index is its place in the timeline; numbered is set once it has been counted.
+	// index is its place in the timeline; numbered is set once it has been
+	// counted, and woke if it has finished since.
 	index, ordinal int
-	numbered       bool
+	numbered, woke bool
 	// notBefore keeps it waiting, and reply is what its gate is told afterwards.
 	notBefore time.Time
 	reply     faults.Order
@@ -187,6 +188,7 @@ func (t *trial) ready(s *step) bool {
 func (t *trial) release(s *step) {
 	switch s.state {
 	case done:
+		t.markWoke(s)
 		t.steps, s.actor.since = without(t.steps, s), t.now
 		s.order <- s.reply
 	case halfway:
@@ -220,9 +222,7 @@ func (t *trial) finish(s *step, result models.Step, half bool) {
 			t.after(s)
 		}
 		t.write(s)
-		if resumed {
-			t.record(s.instance, models.Step{Kind: models.Woke, Actor: s.actor.name, Conn: s.Conn, Result: s.Result, Code: s.Code, Error: s.Error})
-		}
+		s.woke = resumed
 		t.progressed(s)
 	}
 	if s.passes && s.Committed && !s.instance.used && !t.habits.seeds {
@@ -233,9 +233,17 @@ func (t *trial) finish(s *step, result models.Step, half bool) {
 	}
 	switch {
 	case slices.ContainsFunc(s.Faults, func(f models.Fault) bool { return f.Kind == models.Crash }):
+		t.markWoke(s)
 		t.bury(s.instance, "killed")
-	case s.state == done && (s.passes || s.actor.entry == nil || t.plan.Free > 0):
+	case s.state == done && (s.passes || s.actor.entry == nil && !s.woke || t.plan.Free > 0):
 		t.release(s)
+	}
+}
+
+// markWoke records the end of a wait when its turn comes: it can be heard of before the commit that caused it.
+func (t *trial) markWoke(s *step) {
+	if s.woke {
+		t.record(s.instance, models.Step{Kind: models.Woke, Actor: s.actor.name, Conn: s.Conn, Result: s.Result, Code: s.Code, Error: s.Error})
 	}
 }
 

@@ -271,7 +271,7 @@ func (t *trial) watchDeadlines() bool {
 func (t *trial) leave(failed bool) {
 	t.markSettled()
 	t.history.Missed = append(t.missed(), t.history.Missed...)
-	if t.Idle > 0 && !failed {
+	if t.sightings != nil && !failed {
 		t.learnRoutines()
 	}
 	for _, s := range t.steps {
