@@ -55,7 +55,7 @@ var (
 	}
 	guardFailedOpen = Cause{
 		swallowed, "the work goes ahead unguarded",
-		"Nack when the guard cannot be asked or the lock cannot be taken.", "pairs/guard-fails-closed",
+		"Nack when the guard cannot be asked or the lock cannot be taken.", "pairs/lock-here",
 	}
 	batchDropped = Cause{
 		swallowed, "the new events are dropped with it",

@@ -143,8 +143,12 @@ func (e evidence) bothChecked(once, again *trace.Step) *Finding {
 	case mine == again && theirs == once:
 		return because(checkThenAct, "%s and %s each looked for the other's row before it was committed. One statement is no lock: both went ahead.", theirs, number{mine})
 	}
-	return because(checkThenAct, "%s checked with %s before %s had committed. Both copies passed the check, and both wrote: at %s and at %s.",
+	f := because(checkThenAct, "%s checked with %s before %s had committed. Both copies passed the check, and both wrote: at %s and at %s.",
 		again.By, mine, once.By, number{once}, number{again})
+	if theirs != nil {
+		f.Steps = append(f.Steps, theirs.Index)
+	}
+	return f
 }
 
 // effectFirst finds an effect that lasted while the marker that a retry looks for did not.
@@ -164,8 +168,8 @@ func (e evidence) effectFirst(once, again *trace.Step) *Finding {
 	if marker == nil {
 		return nil
 	}
-	return because(effectBeforeMarker, "%s commits before the marker, %s, does. The fault came between the two, so the retry found no marker and ran %s again.",
-		once, marker, again)
+	return because(effectBeforeMarker, "%s was committed, and the fault came before the marker was. So the retry found no marker, did the work again at %s, and only then committed %s.",
+		once, number{again}, marker)
 }
 
 // noGuard finds a repeat that came after the first delivery had done all that the repeat does.

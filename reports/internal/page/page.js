@@ -58,7 +58,7 @@ function activate(timeline) {
   for (const step of steps) step.tabIndex = -1;
   select(current);
   inspector.hidden = timeline.querySelector(".keys").hidden = false;
-  if (steps.length > 40) {
+  if (lanes.classList.contains("long")) {
     lanes.scrollTop = current.getBoundingClientRect().top - lanes.getBoundingClientRect().top - lanes.clientHeight / 2;
   }
 

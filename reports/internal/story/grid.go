@@ -37,7 +37,7 @@ func (t Tally) Mark() string {
 }
 
 // Legend explains the marks.
-const Legend = "✓ tried and held   ✗ failed   · not applicable, or not reached"
+const Legend = "✓ every trial with it held   ✗ a trial with it failed   · not applicable, or not reached"
 
 // tallies adds up coverage for each of FaultKinds.
 func tallies(coverage []models.Coverage) []Tally {

@@ -28,6 +28,8 @@ type Report struct {
 type Section struct {
 	Title string
 	Items []string
+	// Aside is set if it would only push a failure off a terminal's screen.
+	Aside bool
 }
 
 // Tell returns r as a Report. command gives the command that replays a violation, or "".
@@ -67,24 +69,24 @@ func figures(r models.Result) []string {
 	return all
 }
 
-// sections lists what is said of the run as a whole. One that is added here appears in every format.
+// sections lists what is said of the run as a whole. One that is added here appears in
+// every format; a plot also needs a field in Report and a block in the page's "run" template.
 func sections(r models.Result) (all []Section) {
-	add := func(title string, items []string) {
+	add := func(title string, items []string, aside bool) {
 		if len(items) == 0 {
 			return
 		}
-		s := Section{Title: title}
+		s := Section{Title: title, Aside: aside}
 		for _, item := range items {
 			s.Items = append(s.Items, words.Block(strings.TrimSpace(item)))
 		}
 		all = append(all, s)
 	}
-	if r.Verdict != models.Fail {
-		add("Explored", explored(r))
-	}
-	add("Notes", r.Notes)
-	add("Not observed", r.NotObserved)
-	add("Generated values, compared by shape", r.Masked)
+	failed := r.Verdict == models.Fail
+	add("Explored", explored(r), failed)
+	add("Notes", r.Notes, false)
+	add("Not observed", r.NotObserved, failed)
+	add("Generated values, compared by shape", r.Masked, failed)
 	return all
 }
 
@@ -95,7 +97,7 @@ func explored(r models.Result) (items []string) {
 	if r.Depth >= 2 {
 		items = append(items, "Depth 2: two disturbances together.")
 	} else if r.Depth == 1 {
-		items = append(items, "Depth 2, two disturbances together, was not finished.")
+		items = append(items, "Depth 2, two disturbances together, was skipped or was not finished.")
 	}
 	if r.Samples > 0 {
 		items = append(items, words.Count(r.Samples, "random plan")+".")

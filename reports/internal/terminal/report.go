@@ -26,6 +26,9 @@ func Report(r story.Report, color bool) string {
 		p.story(s)
 	}
 	for _, section := range r.Sections {
+		if section.Aside {
+			continue
+		}
 		p.line()
 		p.line("  ", p.paint(bold, section.Title))
 		for _, item := range section.Items {

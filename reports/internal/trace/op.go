@@ -37,7 +37,8 @@ type Op struct {
 // Changes reports whether the statement is one that changes rows when it matches any.
 func (o Op) Changes() bool { return o.Verb == Insert || o.Verb == Update || o.Verb == Delete }
 
-const tableName = `(?:only )?((?:(?:"[^"]+"|[\pL_][\pL\pN_$]*)\.?)+)`
+// tableName also matches a name that was hidden as a secret.
+const tableName = `(?:only )?((?:(?:"[^"]+"|<secret>|[\pL_][\pL\pN_$]*)\.?)+)`
 
 var (
 	writes = regexp.MustCompile(`\b(insert|merge) into ` + tableName + `|\b(delete) from ` + tableName +
