@@ -15,7 +15,7 @@ import (
 // (github.com/ept/hermitage). Their verdicts are its results for PostgreSQL.
 func isolationStrategies() []Strategy {
 	withdrawals := bank().on(encode(order{ID: "e1", From: "alice", Amount: 150}, order{ID: "e2", From: "bob", Amount: 150}))
-	skewed := violates(models.ExactlyOnce)
+	skewed := violates(models.ExactlyOnce, models.Diverged)
 	return slices.Concat(
 		atEachLevel(guardedAccounts(), "lost-update", readThenWrite, lost(), pgx.RepeatableRead,
 			"reads a balance and writes back the sum"),

@@ -25,6 +25,7 @@ func timeStrategies() []Strategy {
 		}})
 	}
 	claims := accounts().with(claimsTable)
+	stalling := claims.under(models.Rules{MaxDelay: time.Hour})
 	reaped := claims.under(models.Rules{Chores: []models.Chore{
 		{Name: "reaper", SQL: `DELETE FROM claims WHERE NOT done AND claimed_at < now() - interval '5 minutes'`},
 	}})
@@ -38,11 +39,13 @@ func timeStrategies() []Strategy {
 			"keeps markers for a day, while a duplicate can come after three"),
 		retaining("7 days").safe("time/long-retention", transaction(applyOnce),
 			"keeps markers for a week"),
-		claims.broken("time/claim-never-expires", inproc.Pgx(claimBy(forGood)), violates(models.Completes, models.Stuck),
+		claims.broken("time/claim-never-expires", inproc.Pgx(claimBy(forGood, completeIfOpen)), violates(models.Completes, models.Stuck),
 			"commits an in-progress claim that nothing ever releases"),
-		claims.safe("time/claim-expires", inproc.Pgx(claimBy(expiring)),
-			"a retry takes over a claim that is five minutes old"),
-		reaped.safe("time/claim-reaped", inproc.Pgx(claimBy(forGood)),
+		stalling.broken("time/claim-unfenced", inproc.Pgx(claimBy(expiring, complete)), duplicated(),
+			"a retry takes over a claim that is five minutes old, and the first holder finishes too"),
+		stalling.safe("time/claim-expires", inproc.Pgx(claimBy(expiring, completeIfOpen)),
+			"only the holder that closes the claim applies the event"),
+		reaped.safe("time/claim-reaped", inproc.Pgx(claimBy(forGood, completeIfOpen)),
 			"a reaper deletes claims that are five minutes old"),
 	}
 }
@@ -51,13 +54,13 @@ var errBusy = errors.New("in progress elsewhere")
 
 // claimBy works on an event only if the statement claims it. A claim that
 // someone else holds is a nack until it is done.
-func claimBy(claim string) handler[ledger.Event] {
+func claimBy(claim string, apply work[ledger.Event]) handler[ledger.Event] {
 	return func(ctx context.Context, db *pgxpool.Pool, e ledger.Event) error {
 		switch mine, err := affects(ctx, db, claim, e.ID); {
 		case err != nil:
 			return err
 		case mine:
-			return atomically(ctx, db, completeClaim, e)
+			return atomically(ctx, db, apply, e)
 		}
 		done, err := get[bool](ctx, db, `SELECT done FROM claims WHERE event = $1`, e.ID)
 		if err == nil && !done {
@@ -67,8 +70,15 @@ func claimBy(claim string) handler[ledger.Event] {
 	}
 }
 
-// completeClaim lets only one holder finish, as the claim may have changed hands.
-func completeClaim(ctx context.Context, tx conn, e ledger.Event) error {
+func complete(ctx context.Context, tx conn, e ledger.Event) error {
+	if err := addDelta(ctx, tx, e); err != nil {
+		return err
+	}
+	return exec(ctx, tx, `UPDATE claims SET done = true WHERE event = $1`, e.ID)
+}
+
+// completeIfOpen lets only one holder finish, as the claim may have changed hands.
+func completeIfOpen(ctx context.Context, tx conn, e ledger.Event) error {
 	switch open, err := affects(ctx, tx, `UPDATE claims SET done = true WHERE event = $1 AND NOT done`, e.ID); {
 	case err != nil:
 		return err

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -21,7 +22,7 @@ func workerStrategies() []Strategy {
 	inbox := accounts().with(inboxTable)
 	cursor := inbox.with(`CREATE TABLE reader (last_id bigint NOT NULL); INSERT INTO reader VALUES (0);`)
 	leased := inbox.with(`ALTER TABLE inbox ADD leased_until timestamptz, ADD token int NOT NULL DEFAULT 0;`).
-		under(models.Rules{Settled: `SELECT NOT EXISTS (SELECT FROM inbox WHERE NOT done)`})
+		under(models.Rules{MaxDelay: time.Hour, Settled: `SELECT NOT EXISTS (SELECT FROM inbox WHERE NOT done)`})
 	return []Strategy{
 		guardedAccounts().broken("workers/ack-then-work", serving(ackThenWork), lost(),
 			"acks, and leaves the work to a goroutine"),
@@ -87,7 +88,7 @@ type job struct {
 	token int
 }
 
-func leaseAnd(complete work[job]) round {
+func leaseAnd(apply work[job]) round {
 	return func(ctx context.Context, s *service) error {
 		var j job
 		if err := s.db.QueryRow(ctx, `UPDATE inbox SET leased_until = now() + interval '5 minutes', token = token + 1
@@ -96,7 +97,7 @@ func leaseAnd(complete work[job]) round {
 			RETURNING id, token, account, delta`).Scan(&j.id, &j.token, &j.Account, &j.Delta); err != nil {
 			return err
 		}
-		return atomically(ctx, s.db, complete, j)
+		return atomically(ctx, s.db, apply, j)
 	}
 }
 
