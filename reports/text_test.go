@@ -53,6 +53,15 @@ func TestLongHistoryIsCutToWhatMatters(t *testing.T) {
 	}
 }
 
+func TestLongSQLKeepsItsCondition(t *testing.T) {
+	s := newScript("e1")
+	s.send("e1#1")
+	s.sql("e1#1", 0, `SELECT `+strings.Repeat(`"orders"."some_column", `, 30)+`"orders"."id" FROM "orders" WHERE "orders"."Note" = '"orders"."id"'`)
+	all := everything(t, s.result(), reports.Options{})
+	wantAll(t, all["text"], `SELECT … FROM orders WHERE "Note" = '"orders"."id"'`)
+	wantAll(t, all["report.html"], "some_column")
+}
+
 func TestMatrix(t *testing.T) {
 	safe := models.Result{Name: "shop/safe", Verdict: models.Pass, Coverage: []models.Coverage{{Fault: models.Duplicate, Trials: 9}}}
 	var got strings.Builder

@@ -112,6 +112,9 @@ func (known ids) fault(path string, f models.Fault) *mistake {
 		models.Network:  {models.Latency, models.Slicer, models.Bandwidth, models.Timeout, models.LimitData},
 	}
 	hows, atPoint := ways[f.Kind]
+	if f.Kind == models.Crash && f.At.Step == models.AfterAck {
+		hows = []string{models.OfPostgres}
+	}
 	switch {
 	case !atPoint && slices.Contains(models.FaultKinds(), f.Kind):
 		return wrong(path+".kind", "%s is written in deliveries or holds, not in faults", f.Kind)

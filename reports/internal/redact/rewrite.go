@@ -110,7 +110,7 @@ func (w rewriter) actor(a models.Actor) models.Actor {
 func vocabulary(s string) bool {
 	return slices.Contains([]string{
 		models.Duplicated, models.Lost, models.Partial, models.Diverged, models.Stuck, models.Undrained, models.Changed, models.Breach,
-		models.Close, models.Reset, models.Refuse, models.AtAck, models.AfterAck,
+		models.Close, models.Reset, models.Refuse, models.AtAck, models.AfterAck, models.OfPostgres,
 		models.Latency, models.Slicer, models.Bandwidth, models.Timeout, models.LimitData,
 		string(models.Nack), string(models.Reject), string(models.Silence),
 	}, s)

@@ -22,6 +22,8 @@ func happened(f models.Fault, s *trace.Step, place string) string {
 		cut = "the connection is reset"
 	}
 	switch {
+	case f.How == models.OfPostgres:
+		return "Postgres crashes just after its answer, and recovers"
 	case f.Kind == models.CutBefore && f.How == models.Refuse:
 		return place + " is refused with a 503"
 	case f.Kind == models.CutBefore:
@@ -77,6 +79,8 @@ func toxic(how string) string {
 // brief is happened in as few words as possible.
 func brief(f models.Fault, s *trace.Step) string {
 	switch {
+	case f.How == models.OfPostgres:
+		return "Postgres crashes after the ack"
 	case f.Kind == models.LostAck:
 		return "the ack is lost"
 	case f.Kind == models.Crash && f.At.Step == models.AfterAck:

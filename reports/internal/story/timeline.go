@@ -32,7 +32,7 @@ type Row struct {
 	Actor string
 	// Opens is set on an actor's first row.
 	Opens bool
-	// Text is on one line; Source is SQL as it was sent.
+	// Text is on one line and may be abbreviated; Source is SQL as it was sent.
 	Text, Source string
 	Params       []string
 	// Result is the short outcome, and Failed is set if that is an error.
@@ -136,8 +136,11 @@ func rowOf(s *trace.Step) Row {
 	case s.Gated():
 		row.Source = words.Block(words.Clip(strings.TrimSpace(s.Text), maxText))
 		row.Text, row.Params = words.Line(row.Source), params(s)
-		if s.Kind == models.Redis {
+		switch s.Kind {
+		case models.Redis:
 			row.Text = "Redis " + row.Text
+		case models.SQL:
+			row.Text = abbreviate(row.Text, s.Op)
 		}
 		if s.BlockedBy != "" {
 			row.Wait = "waits for " + trace.Name(s.BlockedBy) + "'s lock"

@@ -135,6 +135,9 @@ func (l lanes) row(row story.Row) {
 	for _, f := range row.Faults {
 		l.line(rest, l.paint(red, "✗ "+f.Kind+": "+f.Text))
 	}
+	if row.Kind == models.Sent {
+		return // its log is from before the delivery
+	}
 	log := strings.Split(row.Log, "\n")
 	for _, line := range log[max(len(log)-maxLogLines, 0):] {
 		if line = words.Line(line); line != "" {
