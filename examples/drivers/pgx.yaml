@@ -1,0 +1,4 @@
+schema: schema.sql
+events: events.jsonl
+consumer:
+  command: [go/bin/pgx]
