@@ -3,6 +3,7 @@ package reports
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +47,24 @@ func TestProgressOnATerminal(t *testing.T) {
 			if len([]rune(frame)) >= width {
 				t.Fatalf("%q wraps at %d", frame, width)
 			}
+		}
+	}
+}
+
+func TestColored(t *testing.T) {
+	tty, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil || runtime.GOOS != "linux" {
+		t.Skip("needs a Linux pseudo-terminal")
+	}
+	defer tty.Close()
+	for _, c := range []struct {
+		noColor, term string
+		want          bool
+	}{{"", "xterm", true}, {"1", "xterm", false}, {"", "dumb", false}} {
+		t.Setenv("NO_COLOR", c.noColor)
+		t.Setenv("TERM", c.term)
+		if Colored(tty) != c.want {
+			t.Errorf("%+v", c)
 		}
 	}
 }

@@ -168,8 +168,8 @@ func (e evidence) effectFirst(once, again *trace.Step) *Finding {
 	if marker == nil {
 		return nil
 	}
-	return because(effectBeforeMarker, "%s was committed, and the fault came before the marker was. So the retry found no marker, did the work again at %s, and only then committed %s.",
-		once, number{again}, marker)
+	return because(effectBeforeMarker, "%s commits before its marker, %s. The fault fell between the two commits, so the retry found no marker and repeated the work at %s.",
+		once, marker, number{again})
 }
 
 // noGuard finds a repeat that came after the first delivery had done all that the repeat does.

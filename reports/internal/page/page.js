@@ -19,7 +19,7 @@ function inspect(inspector, step) {
   const data = step.dataset;
   const textOf = (/** @type {string} */ selector) => Array.from(step.querySelectorAll(selector), (e) => e.textContent).join("\n");
   inspector.replaceChildren();
-  append(inspector, "h3", `Step ${data.n}` + (data.actor ? ` · ${data.actor}` : ""));
+  append(inspector, "h3", [`Step ${data.n}`, data.actor].filter(Boolean).join(" · "));
   append(inspector, "p", data.where);
   const fields = [
     [step.classList.contains("sql") ? "SQL" : "What", data.source || textOf("code")],

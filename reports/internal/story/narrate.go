@@ -97,13 +97,17 @@ func (n *narrator) tell(s *trace.Step) {
 		n.say(s.By, does(s))
 	}
 	for _, f := range s.Faults {
-		clause := happened(f, s, s.Label())
+		place := s.Label()
+		if s.Elsewhere {
+			place += ", on another connection,"
+		}
+		clause := strings.TrimSuffix(happened(f, s, place), ",")
 		if s.By != nil && (len(n.sentences) == 0 || n.sentences[len(n.sentences)-1].by != s.By) {
-			place := s.By.String()
+			who := s.By.String()
 			if !n.met[s.By] && s.By.Earlier != nil {
-				place = map[bool]string{true: "a duplicate, ", false: "the redelivery, "}[s.By.Duplicate] + place
+				who = map[bool]string{true: "a duplicate, ", false: "the redelivery, "}[s.By.Duplicate] + who
 			}
-			clause = "in " + place + ", " + clause
+			clause = "in " + who + ", " + clause
 			n.met[s.By] = true
 		}
 		n.aside(clause)
