@@ -25,7 +25,7 @@ func testConsumer() {
 		token     = flags.String("token", "", "the Authorization that /hook demands")
 		migrate   = flags.String("migrate", "", "run this file and exit")
 	)
-	flags.Parse(os.Args[1:])
+	_ = flags.Parse(os.Args[1:])
 	ctx := context.Background()
 	db, err := pgxpool.New(ctx, os.Getenv("DATABASE_URL"))
 	if err != nil {
@@ -70,7 +70,7 @@ func answerLines(apply func(body []byte) bool, buffered bool) {
 			Body     json.RawMessage
 			Messages []struct{ Body json.RawMessage }
 		}
-		json.Unmarshal(in.Bytes(), &d)
+		_ = json.Unmarshal(in.Bytes(), &d)
 		ack := d.Body == nil || apply(d.Body)
 		for _, m := range d.Messages {
 			ack = ack && apply(m.Body)

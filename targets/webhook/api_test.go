@@ -62,14 +62,14 @@ func (a api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		out = answer{status: 500, body: "sorry"}
 		if a.is("stores a 500") {
-			a.db.Exec(ctx, `INSERT INTO keys VALUES ($1, $2, 500, 'sorry') ON CONFLICT DO NOTHING`, key, string(payload))
+			_, _ = a.db.Exec(ctx, `INSERT INTO keys VALUES ($1, $2, 500, 'sorry') ON CONFLICT DO NOTHING`, key, string(payload))
 		}
 	}
 	if out.replayed {
 		w.Header().Set("Idempotent-Replayed", "true")
 	}
 	w.WriteHeader(out.status)
-	io.WriteString(w, out.body)
+	fmt.Fprint(w, out.body)
 }
 
 type querier interface {

@@ -63,7 +63,7 @@ func puppet() http.Handler {
 		status, _ := strconv.Atoi(r.PathValue("status"))
 		w.Header().Set("Location", "/port")
 		w.WriteHeader(status)
-		io.WriteString(w, r.URL.Query().Get("body"))
+		fmt.Fprint(w, r.URL.Query().Get("body"))
 	})
 	mux.HandleFunc("POST /{$}", func(w http.ResponseWriter, r *http.Request) {
 		n := requests.Add(1)

@@ -35,7 +35,7 @@ func (f *File) settleProtocol() error {
 		return f.Errorf("consumer.protocol", "%q is not one of stdio, %s", c.Protocol, strings.Join(names, ", "))
 	}
 	for _, name := range names {
-		if !f.Has("consumer."+name) {
+		if !f.Has("consumer." + name) {
 			continue
 		}
 		if c.Protocol = cmp.Or(c.Protocol, name); c.Protocol != name {
