@@ -86,7 +86,7 @@ func hidden(t reflect.Type) string {
 func (cfg Config[E]) samples() []E {
 	samples := cfg.Events
 	for seed := 0; len(cfg.Events) == 0 && seed < 16; seed++ {
-		if drawn := cfg.Streams.Example(seed); len(samples) == 0 || len(drawn) > len(samples) && len(drawn) <= 12 {
+		if drawn := cfg.Streams.Example(int(cfg.Seed%1e6)*16 + seed); len(samples) == 0 || len(drawn) > len(samples) && len(drawn) <= 12 {
 			samples = drawn
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/redeliver/redeliver/harness/internal/lab"
-	"github.com/redeliver/redeliver/harness/internal/postgres"
 	"github.com/redeliver/redeliver/harness/internal/search"
 	"github.com/redeliver/redeliver/models"
 )
@@ -20,23 +19,14 @@ import (
 // Run searches for a violation. It returns an error only if it could not be set
 // up, often a *SetupError. All else is in the result, an ended ctx included.
 func Run[E any](ctx context.Context, cfg Config[E]) (models.Result, error) {
-	spec, err := cfg.spec()
-	if err != nil {
-		return models.Result{}, err
-	}
-	server, err := postgres.Shared(ctx, cfg.Postgres)
+	r, err := open(ctx, cfg)
 	if err != nil {
 		return interrupted(ctx, cfg, err)
 	}
 	// What cannot be dropped now is dropped by the next run.
-	defer func() { _ = server.Close() }()
-	l, err := lab.Open(ctx, server, spec)
-	if err != nil {
-		return interrupted(ctx, cfg, err)
-	}
-	defer func() { _ = l.Close() }()
-	result, err := search.Run(ctx, l, cfg.options())
-	result.Name, result.Postgres = cfg.Name, server.String()
+	defer func() { _ = r.Close() }()
+	result, err := search.Run(ctx, r.lab, cfg.options())
+	result.Name, result.Postgres = cfg.Name, r.server.String()
 	return result, err
 }
 

@@ -74,6 +74,8 @@ type Result struct {
 	NotObserved []string `json:"not_observed,omitempty"`
 	// Notes are findings that are no violations, such as acked events that changed nothing.
 	Notes []string `json:"notes,omitempty"`
+	// Soak is set in the result of a soak.
+	Soak *Soak `json:"soak,omitempty"`
 }
 
 // A Violation is one way in which the consumer broke a property.

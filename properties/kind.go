@@ -2,12 +2,14 @@ package properties
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/redeliver/redeliver/internal/jsonleaf"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/properties/shape"
 )
@@ -56,8 +58,8 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 	measure := func(state models.State) vector { return vectorOf(c.Shapes.View(state, aged), calls) }
 	want := measure(expected)
 	off := measure(c.actual).minus(want)
-	if len(off) == 0 {
-		return models.Diverged, "", nil // a reference points at the wrong row
+	if len(off) == 0 { // a reference points at the wrong row, or values have changed places
+		return models.Diverged, "", nil
 	}
 	suspects, repeats := c.suspects(order)
 	more, fewer := off.rows()
@@ -90,12 +92,24 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 	switch {
 	case partly != "":
 		return models.Partial, partly, nil
-	case more && !fewer:
+	case more && !fewer, !fewer && c.repeated(event):
 		return models.Duplicated, event, nil
 	case fewer && !more:
 		return models.Partial, event, nil
 	}
 	return models.Diverged, event, nil
+}
+
+// repeated reports whether two deliveries of an event committed, with no other event in a race with them.
+func (c comparison) repeated(event string) bool {
+	committed := map[models.Actor]bool{}
+	for _, s := range c.history.Steps {
+		if id, _, _ := s.Actor.Delivery(); s.Committed && id == event {
+			committed[s.Actor] = true
+		}
+	}
+	plan := c.history.Plan
+	return len(committed) > 1 && event != "" && (len(plan.Events) == 1 || !slices.Contains(plan.Kinds(), models.Race))
 }
 
 // suspects ranks the events by how much happened to them. repeats counts, for
@@ -149,10 +163,16 @@ func vectorOf(view shape.View, calls bool) vector {
 			key := keyOf(table.Columns, cells)
 			v[feature{name, key, ""}] += n
 			for i, c := range table.Columns {
-				if amount, ok := amountIn(cells[i]); ok && !c.Key {
-					v[feature{name, key, c.Name}] += n * amount
-				} else if !c.Key {
-					v[feature{name, key, c.Name + "=" + cells[i]}] += n
+				leaves := []jsonleaf.Leaf{{Value: cells[i]}}
+				if document := []byte(cells[i]); strings.HasPrefix(cells[i], "{") && json.Valid(document) {
+					leaves = jsonleaf.All(document)
+				}
+				for _, leaf := range leaves {
+					if amount, ok := amountIn(leaf.Value); ok && !c.Key {
+						v[feature{name, key, c.Name + "." + leaf.Path}] += n * amount
+					} else if !c.Key {
+						v[feature{name, key, c.Name + "." + leaf.Path + "=" + leaf.Value}] += n
+					}
 				}
 			}
 		}

@@ -35,6 +35,8 @@ type backend struct {
 // client was cut is cleaned and given to the next client with the same settings.
 type backends struct {
 	config *pgconn.Config
+	// outage is locked while the server is down on purpose.
+	outage sync.RWMutex
 
 	mu        sync.Mutex
 	kept      map[string][]*backend // by settings
@@ -70,6 +72,8 @@ func (p *backends) greeting(s settings) ([]byte, error) {
 }
 
 func (p *backends) take(s settings) (*backend, error) {
+	p.outage.RLock()
+	defer p.outage.RUnlock()
 	key := s.key()
 	p.mu.Lock()
 	if p.inUse >= maxBackends {

@@ -83,8 +83,8 @@ func (s *session) observe(u *unit, m message, step *models.Step, code string) er
 	case 'D':
 		s.saidNo = bytes.HasSuffix(m, []byte("\x00\x00\x00\x01f")) || bytes.HasSuffix(m, []byte("\x00\x00\x00\x01\x00"))
 	case 't':
-		if types := (pgproto3.ParameterDescription{}); u.described != nil && types.Decode(m.body()) == nil {
-			u.described.types = types.ParameterOIDs
+		if types := (pgproto3.ParameterDescription{}); len(u.described) > 0 && types.Decode(m.body()) == nil {
+			u.described[0].types, u.described = types.ParameterOIDs, u.described[1:]
 		}
 	case 'C':
 		tag, _ := cstring(m.body())

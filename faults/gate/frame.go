@@ -3,6 +3,7 @@ package gate
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -72,8 +73,8 @@ type unit struct {
 	last byte
 	// replies counts the answers that its extended-protocol messages are owed.
 	replies int
-	// described is the statement whose parameter types the reply will list.
-	described *prepared
+	// described holds the statements whose parameter types the reply will list.
+	described []*prepared
 }
 
 // A prepared statement is remembered so that a Bind says what it runs.
@@ -150,7 +151,7 @@ func (s *session) note(u *unit, m message) error {
 		u.portal = s.portals[string(name)]
 	case 'D':
 		if name, ok := bytes.CutPrefix(name, []byte("S")); ok {
-			u.described = s.prepared[string(name)]
+			u.described = append(u.described, cmp.Or(s.prepared[string(name)], &prepared{}))
 		}
 	case 'C':
 		if name, ok := bytes.CutPrefix(name, []byte("S")); ok {

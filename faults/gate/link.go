@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 
 	"github.com/redeliver/redeliver/models"
 )
+
+// oneChunk is a size that a link passes on whole. Much larger chunks can lose bytes.
+const oneChunk = 16 << 10
 
 // link sends a reply to the client through a Toxiproxy link with the toxic
 // that how names, and reports whether the link cut the connection.
@@ -31,13 +35,13 @@ func link(client net.Conn, reply []byte, how string) (cut bool) {
 	case models.Timeout:
 		toxic, attributes = how, `"timeout": 3`
 	case models.LimitData:
-		attributes = fmt.Sprintf(`"bytes": %d`, len(reply)/2)
+		attributes = fmt.Sprintf(`"bytes": %d`, min(len(reply), oneChunk)/2)
 	case models.Reset:
 		noLinger(client) // the reset_peer toxic sends FIN on an open connection
 	}
 	if cut {
 		// A link that closes early leaks the goroutine that holds its second chunk.
-		reply = reply[:min(len(reply), 16<<10)]
+		reply = reply[:min(len(reply), oneChunk)]
 	}
 
 	server := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
@@ -46,7 +50,8 @@ func link(client net.Conn, reply []byte, how string) (cut bool) {
 		panic(err) // the toxics are the constants above
 	}
 	end := &linkEnd{client: client, cut: cut, closed: make(chan struct{})}
-	proxy.Toxics.StartLink(server, "reply", bytes.NewReader(reply), end, stream.Downstream)
+	source := io.LimitReader(bytes.NewReader(reply), int64(len(reply))) // without WriteTo it is read in chunks
+	proxy.Toxics.StartLink(server, "reply", source, end, stream.Downstream)
 	<-end.closed
 	return cut
 }

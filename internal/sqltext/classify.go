@@ -9,7 +9,7 @@ import (
 // Every function in this file takes a fingerprint.
 
 var (
-	setup = regexp.MustCompile(`^(|(set|show|reset|discard|deallocate|listen|unlisten)\b.*|close all|` +
+	setup = regexp.MustCompile(`^(|(set|show|reset|discard|deallocate|listen|unlisten)\b.*|close \?|` +
 		`select \?(::\w+)?( as \S+)?|` +
 		`select (cast\(\? as .*|(pg_catalog\.)?(version|current_\w+|set_config|pg_backend_pid|pg_is_in_recovery|pg_advisory_unlock_all|to_regtype)\b(\([^()]*\))?( as \S+)?))$`)
 	catalog = regexp.MustCompile(`\b(from|join) \(?"?(pg_catalog|information_schema|` +

@@ -15,7 +15,7 @@ import (
 // has more rows, ok is false and nothing is learnt.
 func (s *Shapes) Learn(a, b models.State) (_ *Shapes, ok bool) {
 	next := s.clone()
-	left, right := s.gather(a), s.gather(b)
+	left, right := s.gather(evenWith(a, b)), s.gather(evenWith(b, a))
 	// Texts that split differently are masked as a whole.
 	for at, outlines := range left.outlines {
 		if !sameValues(outlines, right.outlines[at]) {
@@ -36,6 +36,18 @@ func (s *Shapes) Learn(a, b models.State) (_ *Shapes, ok bool) {
 		return s, false
 	}
 	return next, true
+}
+
+// evenWith returns the tables of a in which b changed as many rows. From the
+// others nothing may be learnt: masking every value would hide a missing update.
+func evenWith(a, b models.State) models.State {
+	a.Tables = slices.DeleteFunc(slices.Clone(a.Tables), func(t models.Table) bool {
+		return !slices.ContainsFunc(b.Tables, func(other models.Table) bool {
+			repeats := t.Effect != nil && t.Effect.AtLeastOnce
+			return other.Name == t.Name && (repeats || len(other.Rows) == len(t.Rows) && len(other.Removed) == len(t.Removed))
+		})
+	})
+	return a
 }
 
 // LearnSerials is Learn for a consumer whose events refer to its serial ids, so

@@ -56,6 +56,7 @@ type Lab struct {
 	spec     Spec
 	server   *postgres.Server
 	template *postgres.Database
+	restarts restarts
 	shapes   atomic.Pointer[shape.Shapes]
 	// booted is set once what an instance makes as it starts is part of the template.
 	booted bool
@@ -150,6 +151,8 @@ type Rig struct {
 	rig *trial.Rig // nil until it is needed, and after a failure
 	// previous is the last plan that ran on its warm instances.
 	previous *models.Plan
+	// restarts is the lab's count when it last looked.
+	restarts int
 }
 
 // Rig returns a rig, which takes nothing until its first trial.
@@ -163,12 +166,13 @@ func (r *Rig) Close() (err error) {
 	if r.db != nil {
 		err = errors.Join(err, drop(r.db))
 	}
-	*r = Rig{lab: r.lab}
+	*r = Rig{lab: r.lab, restarts: r.restarts}
 	return err
 }
 
 func (r *Rig) run(ctx context.Context, plan models.Plan, o trial.Options) (h *models.History, err error) {
 	l := r.lab
+	defer r.admit(plan)()
 	if r.rig == nil {
 		if r.db, err = l.server.Create(ctx, l.template); err == nil {
 			r.rig, err = trial.Open(ctx, l.Subject, r.db)

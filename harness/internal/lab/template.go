@@ -72,8 +72,10 @@ func (l *Lab) track(ctx context.Context, empty []string) (err error) {
 			return err
 		}
 	}
-	l.Catalog, err = snapshot.Install(ctx, conn)
-	return err
+	if l.Catalog, err = snapshot.Install(ctx, conn); err != nil {
+		return err
+	}
+	return l.allowRestarts(ctx, conn)
 }
 
 // boot adds to the template what the consumer makes for itself: the first time,

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,6 +25,23 @@ type Case struct {
 	Drawn bool
 	// Watch fills in Attempt.Idle.
 	Watch bool
+}
+
+// Validate returns an error if a plan from outside names what does not exist.
+func (l *Lab) Validate(plan models.Plan) error {
+	known := make(map[string]bool, len(plan.Events))
+	for _, e := range plan.Events {
+		known[e.ID] = true
+	}
+	for i, d := range plan.Deliveries {
+		switch {
+		case d.Chore != "" && !slices.ContainsFunc(l.Rules.Chores, func(c models.Chore) bool { return c.Name == d.Chore }):
+			return fmt.Errorf("the plan runs the chore %q, which is not configured", d.Chore)
+		case len(d.Events) == 0 && d.Chore == "" && d.Delay <= 0, slices.ContainsFunc(d.Events, func(id string) bool { return !known[id] }):
+			return fmt.Errorf("delivery %d of the plan names no event of the plan's", i+1)
+		}
+	}
+	return nil
 }
 
 // An Outcome is a case's quick trial.

@@ -22,7 +22,8 @@ func (c *Coverage) Add(h *models.History, failed bool) {
 		}
 	}
 	for _, kind := range h.Plan.Kinds() {
-		if kind == models.Duplicate || kind == models.Reorder || kind == models.Delay || kind == models.Race && h.Plan.Free > 0 {
+		// Which of two racing events is sent first is part of the race.
+		if kind == models.Duplicate || kind == models.Delay || kind == models.Reorder && len(h.Plan.Holds) == 0 || kind == models.Race && h.Plan.Free > 0 {
 			add("", kind)
 		}
 	}

@@ -30,16 +30,14 @@ func Minimize(ctx context.Context, rig *lab.Rig, v models.Violation, whole bool)
 	original := v.History.Plan
 	// Fewer events make a list that the user never gave, which has to be Usable,
 	// unless the violation needed no disturbance in the first place.
-	clean := whole && len(original.Kinds()) == 0
+	// An invariant may be about the whole stream.
+	clean := whole && len(original.Kinds()) == 0 && v.Property != models.Completes && v.Property != models.Invariants
 	caseOf := func(plan models.Plan) lab.Case {
 		same := slices.EqualFunc(plan.Events, original.Events, func(a, b models.Event) bool { return string(a.Body) == string(b.Body) })
-		return lab.Case{Plan: plan, Whole: whole && same || clean && v.Property != models.Completes, Drawn: true}
+		return lab.Case{Plan: plan, Whole: whole && same || clean, Drawn: true}
 	}
 	deadline := time.Now().Add(shrinkTime)
 	smallest := shrink.History(v.History, func(plan models.Plan) *models.History {
-		if clean && !mayShrinkClean(v, plan, original) {
-			return nil
-		}
 		for try := 0; try < tries(plan) && time.Now().Before(deadline); try++ {
 			c := caseOf(plan)
 			out, err := rig.Try(ctx, c)
@@ -67,14 +65,6 @@ func Minimize(ctx context.Context, rig *lab.Rig, v models.Violation, whole bool)
 		}
 	}
 	return v
-}
-
-// mayShrinkClean allows only the prefixes of a stream that failed with no
-// disturbance: any other list could fail for lack of an event. An invariant may
-// be about the whole stream.
-func mayShrinkClean(v models.Violation, plan, original models.Plan) bool {
-	prefix := slices.EqualFunc(plan.Events, original.Events[:len(plan.Events)], func(a, b models.Event) bool { return string(a.Body) == string(b.Body) })
-	return prefix && (v.Property != models.Invariants || len(plan.Events) == len(original.Events))
 }
 
 // tries is how often a plan is run before it is taken to pass.

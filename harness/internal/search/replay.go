@@ -20,10 +20,8 @@ func (s *search) replays(ctx context.Context) (doubt, err error) {
 	for i, replay := range s.Replays {
 		s.report("replay", i, len(s.Replays))
 		plan := replay.Plan
-		for _, d := range plan.Deliveries {
-			if d.Chore != "" && !slices.ContainsFunc(s.lab.Rules.Chores, func(c models.Chore) bool { return c.Name == d.Chore }) {
-				return nil, &lab.SetupError{Field: "Replays", Index: i, Err: fmt.Errorf("the replay runs the chore %q, which is not configured", d.Chore)}
-			}
+		if err := s.lab.Validate(plan); err != nil {
+			return nil, &lab.SetupError{Field: "Replays", Index: i, Err: err}
 		}
 		c := lab.Case{Plan: plan, Whole: len(plan.Kinds()) == 0 && replay.Property != models.Completes}
 		var out lab.Outcome

@@ -44,6 +44,10 @@ type Options struct {
 	Unpruned bool
 	// Each is called with every outcome, in order. With it set, a violation does not end the search.
 	Each func(lab.Outcome)
+	// Tried is called with every outcome that looks right, in order.
+	Tried func(lab.Outcome)
+	// Skip leaves out a plan of depth 2 that no other is made from. It is called beside Tried.
+	Skip func(models.Plan) bool
 }
 
 type search struct {
@@ -74,8 +78,10 @@ type search struct {
 	foundAt time.Time
 	// aimed counts the enumerated plans with a fault or a hold, and missed those in which one did not fire.
 	aimed, missed, undecided int
-	idle                     []string
-	doubt                    error
+	// exploring is set once the replays are over.
+	exploring bool
+	idle      []string
+	doubt     error
 }
 
 type finding struct {
@@ -152,7 +158,7 @@ func (s *search) explore(ctx context.Context) error {
 	if clean.Suspects, err = s.rig.Judge(ctx, clean.History, true); err != nil {
 		return err
 	}
-	s.idle = properties.IdleEvents(clean.History)
+	s.exploring, s.idle = true, properties.IdleEvents(clean.History)
 	if failed, err := s.consider(s.patient, job{Case: clean.Case}, clean); failed || err != nil {
 		return err
 	}
@@ -189,7 +195,12 @@ func (s *search) phase(ctx context.Context, name string, total int, jobs iter.Se
 		done    int
 		failure error
 	)
-	finished, err := Try(ctx, s.pool, jobs, func(j job) lab.Case { return j.Case }, func(j job, out lab.Outcome) bool {
+	wanted := func(yield func(job) bool) {
+		jobs(func(j job) bool {
+			return s.Skip != nil && name == "depth 2" && j.role == leaf && s.Skip(j.Plan) || yield(j)
+		})
+	}
+	finished, err := Try(ctx, s.pool, wanted, func(j job) lab.Case { return j.Case }, func(j job, out lab.Outcome) bool {
 		if !j.Drawn || name == "sample" {
 			done++
 		}
@@ -238,6 +249,9 @@ func (s *search) consider(ctx context.Context, j job, out lab.Outcome) (failed b
 		}
 	}
 	s.coverage.Add(out.History, failed)
+	if s.Tried != nil && err == nil && len(out.Suspects) == 0 {
+		s.Tried(out)
+	}
 	return failed, err
 }
 
@@ -250,7 +264,7 @@ func (s *search) count(j job, out lab.Outcome) {
 		s.result.Samples++
 	case j.role == renamed && slices.Contains(properties.IdleEvents(out.History), id):
 		s.idle = append(s.idle, id+" (a sample's body under a new id)")
-	case len(j.Plan.Faults)+len(j.Plan.Holds) > 0:
+	case len(j.Plan.Faults)+len(j.Plan.Holds) > 0 && s.exploring:
 		if s.aimed++; len(out.History.Missed) > 0 {
 			s.missed++
 		}
@@ -283,7 +297,7 @@ func (s *search) conclude(ctx context.Context, err error) models.Result {
 	if len(s.idle) > 0 && !s.lab.Rules.MustApply {
 		r.Notes = append(r.Notes, "acked and changed nothing, which must_apply would count as lost: "+strings.Join(s.idle[:min(len(s.idle), 10)], ", "))
 	}
-	if s.missed > 0 && !s.ReplayOnly {
+	if s.missed > 0 {
 		r.NotObserved = append(r.NotObserved, fmt.Sprintf("%d of %d planned faults and races, whose step never came", s.missed, s.aimed))
 	}
 	if s.undecided > 0 {

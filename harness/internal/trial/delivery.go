@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,9 @@ func (t *trial) wantsDelivery() bool {
 	case next == nil || t.starts():
 		return false
 	case t.plan.Free > 0:
-		return len(t.active) < t.plan.Free
+		// One that keeps being refused is tried alone, where a refusal is its own fault.
+		refused := func(a *actor) bool { return a.entry.refusals >= 2 && a.entry.epoch == t.epoch }
+		return len(t.active) == 0 || len(t.active) < t.plan.Free && !refused(&actor{entry: next}) && !slices.ContainsFunc(t.active, refused)
 	case len(t.turns) > 0:
 		return t.sent[t.turns[0]] == 0
 	case slices.ContainsFunc(t.active, func(a *actor) bool { return !t.isHeld(a) }):
@@ -59,6 +62,9 @@ func (t *trial) deliver() bool {
 	var ctx context.Context
 	ctx, a.cancel = context.WithCancel(t.ctx)
 	in.used, t.active = true, append(t.active, a)
+	for _, other := range t.active {
+		other.overlapped = other.overlapped || len(t.active) > 1
+	}
 	go func() {
 		answers, err := in.target.Deliver(ctx, batch)
 		if err == nil && len(answers) != len(batch) {
@@ -133,7 +139,7 @@ func (t *trial) answered(a *actor, answers []models.Answer, err error) {
 	}
 	// Steps that the ack did not wait for are background work.
 	for _, s := range t.steps {
-		if s.actor == a && err == nil {
+		if s.actor == a && err == nil && t.plan.Free == 0 {
 			t.reassign(s, answers[0].Outcome.Final())
 		}
 	}
@@ -146,7 +152,14 @@ func (t *trial) answered(a *actor, answers []models.Answer, err error) {
 		struck = t.strike(models.Point{Actor: a.name, Step: models.AfterAck}, models.Crash)
 	}
 	t.end(a, answers, lost, struck)
+	for _, s := range t.steps {
+		if s.actor == a && t.plan.Free > 0 { // it was a guess, and wrong
+			s.actor = cmp.Or(t.deliveryOn(in), t.worker(in))
+		}
+	}
 	switch {
+	case len(struck) > 0 && struck[0].How == models.OfPostgres:
+		t.restartPostgres()
 	case slices.ContainsFunc(struck, func(f models.Fault) bool { return f.Kind == models.Crash }):
 		t.bury(in, "killed")
 	case in.exited() && t.deliveryOn(in) == nil:
@@ -252,7 +265,7 @@ func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []model
 	}
 	t.record(a.instance, mark)
 	t.passTurn(a)
-	t.requeue(a.entry, again)
+	t.requeue(a, again)
 	if t.First && len(t.done) == 0 && (answers[0].Outcome == models.Silence || a.instance.exited()) {
 		t.front, t.rest = nil, nil
 	}
@@ -277,20 +290,23 @@ func (t *trial) cover(in *instance, ids []string) {
 	}
 }
 
-func (t *trial) requeue(e *entry, again []string) {
+func (t *trial) requeue(a *actor, again []string) {
 	if len(again) == 0 {
 		return
 	}
-	if e.epoch != t.epoch {
+	e := a.entry
+	switch {
+	case e.epoch != t.epoch:
 		e.epoch, e.refusals, e.silences = t.epoch, 0, 0
-	} else if e.refusals++; len(t.holding) > 0 {
-		// It may be refused because of the one that is held.
-		if e.refusals > 1 {
-			e.refusals, e.silences = 0, 0
+	case a.overlapped || len(t.holding) > 0: // the other one may be why it is refused
+		if e.refusals, e.silences = min(e.refusals+1, 2), 0; e.refusals == 2 && len(t.holding) > 0 {
+			e.refusals = 0
 			t.liftOldest()
 		}
-	} else if e.refusals >= t.Rules.MaxAttempts || e.silences >= maxSilences {
-		return
+	default:
+		if e.refusals++; e.refusals >= t.Rules.MaxAttempts || e.silences >= maxSilences {
+			return
+		}
 	}
 	size := len(again)
 	if t.plan.Split {

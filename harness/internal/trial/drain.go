@@ -27,6 +27,8 @@ type drain struct {
 	followed bool
 	// owesTime is set when a worker was stopped halfway, so that its lease has to run out.
 	owesTime bool
+	// postponed is set when the plan went on with work still pending.
+	postponed bool
 
 	// watching is set during the watch at the end, and leaving is when that was over.
 	watching  bool
@@ -90,7 +92,7 @@ func (t *trial) markSettled() {
 // settle ends the drain if the work is over, or lets time pass if it is stuck.
 // It reports whether it did either.
 func (t *trial) settle() bool {
-	last := t.empty() && len(t.holding) == 0
+	last := t.last()
 	if t.due(t.dirtySince.Add(3*t.Rules.Timeout + t.patience() + time.Duration(len(t.unsettled))*10*time.Millisecond)) {
 		return t.giveUp(last) // it has effects without end
 	}
@@ -118,8 +120,11 @@ func (t *trial) settle() bool {
 	return false
 }
 
+// last reports whether only background work is left.
+func (t *trial) last() bool { return t.empty() && len(t.holding) == 0 }
+
 func (t *trial) drained() bool {
-	if t.dirty = false; len(t.holding) == 0 && !t.owesTime {
+	if t.dirty, t.postponed = false, t.owesTime && !t.last(); len(t.holding) == 0 && !t.owesTime {
 		t.markSettled()
 	}
 	return true
@@ -127,7 +132,7 @@ func (t *trial) drained() bool {
 
 // giveUp goes on with work still pending. At the end of the plan that is a finding.
 func (t *trial) giveUp(last bool) bool {
-	t.dirty, t.history.Undrained = false, last
+	t.dirty, t.postponed, t.history.Undrained = false, !last, last
 	for _, in := range t.slots {
 		if in != nil && last {
 			t.kill(in)

@@ -30,6 +30,8 @@ type Subject struct {
 	ModelQuery string
 	Catalog    *snapshot.Catalog
 	Habits     Habits
+	// Restart crashes the server and brings it back. It is nil unless that may be done.
+	Restart func(context.Context) error
 
 	instances atomic.Int64
 }

@@ -122,17 +122,19 @@ func (t *trial) arrive(s *step) {
 	tx := cmp.Or(in.txs[s.session], &transaction{})
 	s.key, s.actor = key(tx.first, s.Fingerprint), t.deliveryOn(in)
 	begins := sqltext.IsBegin(s.Fingerprint)
-	if tx.actor != nil && tx.first != "" {
-		if s.actor = tx.actor; !slices.Contains(t.active, tx.actor) {
-			s.actor = nil
-		}
+	switch {
+	case tx.actor == nil:
+	case slices.Contains(t.active, tx.actor):
+		s.actor = tx.actor
+	case t.plan.Free == 0 || tx.actor.entry == nil && t.habits.background: // a free trial can only guess whose it was
+		s.actor = nil
 	}
 	t.steps = append(t.steps, s)
 	switch starting := in.target == nil || !in.used && !t.habits.background; {
 	case starting || t.habits.startup[s.key] || begins && t.habits.background || t.Idle > 0 && t.plan.Deliveries == nil:
 		s.actor, s.passes = cmp.Or(s.actor, t.worker(in)), true
 	case s.actor == nil || s.background || t.habits.workers[s.key] && in.slot > 0:
-		t.reassign(s, true)
+		t.reassign(s, t.plan.Free == 0)
 		return
 	default:
 		t.paused(s.actor)

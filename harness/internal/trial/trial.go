@@ -63,6 +63,8 @@ type actor struct {
 	spent time.Duration
 	// reads counts its repeats of a statement since it last wrote.
 	reads map[string]int
+	// overlapped is set once another was in flight with it.
+	overlapped bool
 	// quiet is set when others went on without it.
 	quiet bool
 	// warm is set if its instance had been used before.
@@ -237,6 +239,11 @@ func (t *trial) advance() bool {
 func (t *trial) finished() bool {
 	if len(t.active) > 0 || t.dirty || !t.queue.empty() || t.starts() ||
 		slices.ContainsFunc(t.steps, func(s *step) bool { return s.state != waiting }) {
+		return false
+	}
+	if t.postponed {
+		t.postponed, t.alarm = false, t.now
+		t.touch()
 		return false
 	}
 	return t.watched()
