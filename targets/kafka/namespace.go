@@ -41,6 +41,8 @@ type namespace struct {
 	read    map[string]bool
 	logs    map[place]*log
 	failure error // why no delivery can be trusted
+
+	waitMillis int32 // how long the last fetch was let wait
 }
 
 func (t *target) open(ctx context.Context, subscribed func()) (broker.Namespace, error) {

@@ -13,8 +13,8 @@ import (
 	"github.com/redeliver/redeliver/targets/internal/broker"
 )
 
-// fetchWaitMillis bounds a long poll, during which a client may not ask for its other partitions.
-const fetchWaitMillis = 100
+// maxWaitMillis bounds a long poll.
+const maxWaitMillis = 100
 
 // tap returns the address at which the consumer reaches one broker.
 func (n *namespace) tap(host string, port int32) (_ *net.TCPAddr, err error) {
@@ -86,7 +86,9 @@ func (n *namespace) up(request kmsg.Request) error {
 	case *kmsg.FetchRequest:
 		// Outside a session, every fetch states all of its offsets.
 		r.SessionID, r.SessionEpoch, r.ForgottenTopics = 0, -1, nil
-		r.MinBytes, r.MaxWaitMillis = 1, min(r.MaxWaitMillis, fetchWaitMillis)
+		// A client that is starting asks for some partitions, and for the rest once that returns.
+		n.waitMillis = min(n.waitMillis+5, maxWaitMillis)
+		r.MinBytes, r.MaxWaitMillis = 1, min(r.MaxWaitMillis, n.waitMillis)
 		for _, t := range r.Topics {
 			n.read[t.Topic] = true
 			for i, p := range t.Partitions {

@@ -96,7 +96,7 @@ func run(ctx context.Context, mode string) error {
 // hurry is for the check alone. River looks for stuck jobs every 30 seconds, and
 // also whenever a leader is elected, so this calls an election when one is stuck.
 func hurry(ctx context.Context, db *pgxpool.Pool, client *river.Client[pgx.Tx]) {
-	for range time.Tick(lease) {
+	for range time.Tick(3 * lease) {
 		stuck, err := db.Exec(ctx, "SELECT FROM river_job WHERE state IN ('running', 'retryable') AND attempted_at < now() - $1::interval", lease)
 		if err == nil && stuck.RowsAffected() > 0 {
 			err = client.Notify().RequestResign(ctx)
