@@ -1,0 +1,1 @@
+CREATE TABLE shipments (id serial PRIMARY KEY, order_id text NOT NULL, created_at timestamptz NOT NULL DEFAULT now());
