@@ -58,9 +58,10 @@ type target struct {
 func (t *target) Traits() targets.Traits {
 	traits := targets.Traits{
 		Log: true, Serial: true, Fresh: true,
-		SilenceHint: "No offset was committed. With auto-commit, shorten its interval or raise the timeout above it.",
+		SilenceHint: "No offset was committed. Check that the consumer reads this topic; with auto-commit, shorten its interval or raise the timeout above it.",
 		NotObserved: []string{
 			"a record that its producer wrote twice: a duplicate has the offset of the first",
+			"an auto-commit that overtakes the work, unless its interval is about 10 ms",
 			"the records that the consumer produces: they are accepted and dropped",
 			"races between different events of one key, or of no key: they share a partition",
 		},

@@ -97,7 +97,7 @@ func (in *instance) attach(wait context.Context) error {
 	case <-wait.Done():
 	}
 	if wait.Err() != nil {
-		return fmt.Errorf("the consumer did not subscribe: it must connect to the broker that %s names", in.target.Var)
+		return fmt.Errorf("it never subscribed: it must connect to the broker that %s names", in.target.Var)
 	}
 	return fmt.Errorf("before it subscribed, %w", run.Err())
 }
