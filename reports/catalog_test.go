@@ -41,7 +41,7 @@ func causes() map[string][]string {
 		"stuck claim":                     {"time/claim-never-expires", "redis/lock-never-expires"},
 		"dual write":                      {"outbox/dual-write"},
 		"guard expired":                   {"time/short-retention"},
-		"claim lost while the work ran":   {"workers/lease-unfenced", "pairs/lock-elsewhere"},
+		"claim lost while the work ran":   {"time/claim-unfenced", "workers/lease-unfenced", "pairs/lock-elsewhere"},
 		"call without a stable key":       {"charges/no-key", "charges/fresh-key"},
 		"early event dropped":             {"ledger/version-unordered"},
 		"new event taken for a duplicate": {"ledger/version-two-producers", "loans/natural-key-same-day"},

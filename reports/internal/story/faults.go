@@ -11,6 +11,26 @@ import (
 	"github.com/redeliver/redeliver/reports/internal/words"
 )
 
+// A strike is a fault and the step that it struck.
+type strike struct {
+	models.Fault
+	step *trace.Step
+}
+
+// strikes lists the faults to tell at s. A stalled step is recorded where it ran
+// at last, so its stall is told at the entry before it, where the wait began.
+func strikes(s *trace.Step) (all []strike) {
+	for _, f := range s.Faults {
+		if f.Kind != models.Stall || s.Before == nil {
+			all = append(all, strike{f, s})
+		}
+	}
+	if s.After != nil && s.After.Struck(models.Stall) {
+		all = append(all, strike{models.Fault{Kind: models.Stall}, s.After})
+	}
+	return all
+}
+
 // happened says in a clause what a fault did at a step, which is called place.
 func happened(f models.Fault, s *trace.Step, place string) string {
 	ran := "runs"
@@ -117,8 +137,8 @@ func disturbances(t *trace.Trace) string {
 	var previous *trace.Actor
 	var later string
 	for _, s := range t.Steps {
-		for _, f := range s.Faults {
-			add(brief(f, s))
+		for _, f := range strikes(s) {
+			add(brief(f.Fault, f.step))
 		}
 		if s.Kind == models.Waited {
 			later = " " + span(s.Text) + " later"

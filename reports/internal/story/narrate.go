@@ -77,6 +77,8 @@ func echoes(t *trace.Trace, from int) (end, times int, waited time.Duration) {
 }
 
 func (n *narrator) tell(s *trace.Step) {
+	faults := strikes(s)
+	struck := slices.ContainsFunc(faults, func(f strike) bool { return f.step == s })
 	switch {
 	case s.Kind == models.Waited:
 		n.aside("time passes: " + span(s.Text))
@@ -87,21 +89,21 @@ func (n *narrator) tell(s *trace.Step) {
 	case s.Kind == models.Answered && s.Text == string(models.Silence) && len(s.Faults) == 0 && n.crashed():
 	case s.Kind == models.Answered:
 		n.say(s.By, answers(s))
-	case s.Kind == models.Woke && s.Resumes != nil && len(s.Resumes.Faults) == 0:
+	case s.Kind == models.Woke && s.Resumes != nil && !s.Resumes.Struck(models.CutAfter, models.Crash):
 		n.say(s.By, does(s.Resumes))
 	case s.BlockedBy != "":
 		n.say(s.By, fmt.Sprintf("waits for %s's lock at %s", trace.Name(s.BlockedBy), s.Label()))
 	case s.Done > s.Index:
 		n.say(s.By, "starts "+s.Label())
-	case s.Gated() && len(s.Faults) == 0:
+	case s.Gated() && !struck:
 		n.say(s.By, does(s))
 	}
-	for _, f := range s.Faults {
-		place := s.Label()
-		if s.Elsewhere {
+	for _, f := range faults {
+		place := f.step.Label()
+		if f.step.Elsewhere {
 			place += ", on another connection,"
 		}
-		clause := strings.TrimSuffix(happened(f, s, place), ",")
+		clause := strings.TrimSuffix(happened(f.Fault, f.step, place), ",")
 		if s.By != nil && (len(n.sentences) == 0 || n.sentences[len(n.sentences)-1].by != s.By) {
 			who := s.By.String()
 			if !n.met[s.By] && s.By.Earlier != nil {
@@ -113,7 +115,7 @@ func (n *narrator) tell(s *trace.Step) {
 		n.aside(clause)
 		n.sentences[len(n.sentences)-1].by = s.By
 	}
-	if s.Gated() && s.By != nil && s.Struck(models.Stall, models.CutIdle) && !s.Failed() && !s.Unheard() && s.Done == s.Index {
+	if struck && s.Gated() && s.By != nil && s.Struck(models.Stall, models.CutIdle) && !s.Failed() && !s.Unheard() && s.Done == s.Index {
 		n.say(s.By, does(s))
 	}
 }

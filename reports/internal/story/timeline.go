@@ -129,8 +129,12 @@ func rowOf(s *trace.Step) Row {
 	if s.By != nil {
 		row.Actor, row.Opens = s.By.String(), s.By.First() == s.Index
 	}
-	for _, f := range s.Faults {
-		row.Faults = append(row.Faults, Fault{words.Line(string(f.Kind)), happened(f, s, "it")})
+	for _, f := range strikes(s) {
+		place := "it"
+		if f.step != s {
+			place = fmt.Sprintf("step %d", f.step.Index+1)
+		}
+		row.Faults = append(row.Faults, Fault{words.Line(string(f.Kind)), happened(f.Fault, f.step, place)})
 	}
 	switch {
 	case s.Gated():

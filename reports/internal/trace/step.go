@@ -20,6 +20,8 @@ type Step struct {
 	Tx *Tx
 	// Elsewhere is set if it starts work on another connection while its delivery has a transaction open.
 	Elsewhere bool
+	// Before and After are the actor's neighbouring entries, or nil.
+	Before, After *Step
 	// Resumes is the step that a Woke mark ends.
 	Resumes *Step
 }

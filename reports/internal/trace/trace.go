@@ -89,6 +89,9 @@ func (b builder) add(s *Step) {
 		}
 	}
 	if s.By != nil {
+		if n := len(s.By.Steps); n > 0 {
+			s.Before, s.By.Steps[n-1].After = s.By.Steps[n-1], s
+		}
 		s.By.Steps = append(s.By.Steps, s)
 	}
 }
