@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/redeliver/redeliver/harness/internal/lab"
 	"github.com/redeliver/redeliver/harness/internal/postgres"
@@ -47,7 +48,11 @@ func open[E any](ctx context.Context, cfg Config[E]) (*Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := postgres.Shared(ctx, cfg.Postgres)
+	connect := postgres.Shared
+	if slices.ContainsFunc(cfg.Replays, func(r models.Replay) bool { return r.Plan.RestartsPostgres() }) {
+		connect = postgres.OpenDurable
+	}
+	server, err := connect(ctx, cfg.Postgres)
 	if err != nil {
 		return nil, err
 	}

@@ -40,8 +40,8 @@ func Soak[E any](ctx context.Context, cfg Config[E], o SoakOptions) (models.Resu
 		return models.Result{}, errors.New("a soak needs a Duration above 0")
 	case o.Dir == "":
 		return models.Result{}, errors.New("a soak needs a Dir for its report")
-	case o.Shard < 1 || o.Shard > o.Shards:
-		return models.Result{}, fmt.Errorf("there is no shard %d of %d: they count from 1", o.Shard, o.Shards)
+	case o.Shard < 1 || o.Shard > o.Shards || o.Shards > models.MaxShards:
+		return models.Result{}, fmt.Errorf("there is no shard %d of %d: they count from 1, up to %d", o.Shard, o.Shards, models.MaxShards)
 	case len(cfg.Replays) > 0:
 		return models.Result{}, &SetupError{Field: "Replays", Err: errors.New("a soak takes no Replays: give them to Run or Check")}
 	}

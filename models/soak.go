@@ -11,6 +11,9 @@ func (p Plan) RestartsPostgres() bool {
 	return slices.ContainsFunc(p.Faults, func(f Fault) bool { return f.How == OfPostgres })
 }
 
+// MaxShards is the most parts that a soak can be split into.
+const MaxShards = 1024
+
 // A Soak is what a long run adds to its Result.
 type Soak struct {
 	// Subject is a digest of the schema, the events and the rules. Runs that differ in it cannot be joined.

@@ -51,7 +51,7 @@ Exit status: 0 if every strategy gets its expected verdict, otherwise 1.`,
 				c.Seed, c.Budget, c.Workers, c.Postgres = flags.seed, flags.budget, flags.workers, flags.postgres
 				checks[i] = c
 			}
-			results, err := showDemo(cmd.Context(), checks, flags.out)
+			results, err := showDemo(cmd.Context(), checks, flags.out, demo.Run)
 			if err != nil {
 				return err
 			}
@@ -79,13 +79,16 @@ func listStrategies(w io.Writer, strategies []catalog.Strategy) error {
 	return table.Flush()
 }
 
+// A demoRunner runs many checks, and reports on their progress.
+type demoRunner func(context.Context, []harness.Config[models.Event], func(models.Progress)) ([]models.Result, error)
+
 // showDemo runs the checks, prints their results and saves them in out.
-func showDemo(ctx context.Context, checks []harness.Config[models.Event], out string) ([]models.Result, error) {
+func showDemo(ctx context.Context, checks []harness.Config[models.Event], out string, run demoRunner) ([]models.Result, error) {
 	if err := reports.Begin(out); err != nil {
 		return nil, err
 	}
 	progress := reports.NewProgress(os.Stderr)
-	results, err := demo.Run(ctx, checks, progress.Update)
+	results, err := run(ctx, checks, progress.Update)
 	progress.Done()
 	options := reports.Options{Color: reports.Colored(os.Stdout)}
 	if err != nil {

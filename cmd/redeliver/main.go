@@ -74,6 +74,8 @@ Exit status: 0 pass, 1 violation, 2 bad usage, file or set-up, 3 inconclusive.`,
 	root.AddCommand(initCommand())
 	root.AddCommand(checkCommand())
 	root.AddCommand(replayCommand())
+	root.AddCommand(soakCommand())
+	root.AddCommand(reportCommand())
 	return root
 }
 

@@ -117,6 +117,9 @@ func (s *Server) Ping(ctx context.Context) error {
 	return s.admin.Ping(ctx)
 }
 
+// Durable reports whether the server can be crashed.
+func (s *Server) Durable() bool { return s.cluster.crash != nil }
+
 // Crash kills a server from OpenDurable, and returns once it has recovered at
 // the same address. All connections are lost.
 func (s *Server) Crash(ctx context.Context) error {

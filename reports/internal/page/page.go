@@ -17,6 +17,8 @@ import (
 var (
 	//go:embed page.html
 	layout string
+	//go:embed soak.html
+	plots string
 	//go:embed page.css
 	style string
 	//go:embed page.js
@@ -44,7 +46,7 @@ func render(w io.Writer, name string, data any) error {
 		"number":     words.Number,
 		"join":       strings.Join,
 		"add":        func(a, b int) int { return a + b },
-	}).Parse(layout)
+	}).Parse(layout + plots)
 	if err != nil {
 		return err
 	}

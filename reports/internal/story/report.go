@@ -20,6 +20,8 @@ type Report struct {
 	// Sections follow the stories in every format.
 	Sections []Section
 	Coverage Grid
+	// Plots are a soak's figures over time.
+	Plots []Plot
 	// Page is the path of report.html, or "".
 	Page string
 }
@@ -36,7 +38,7 @@ type Section struct {
 func Tell(r models.Result, command func(models.Violation) string) Report {
 	report := Report{
 		Name: words.Line(r.Name), Verdict: r.Verdict, Headline: headline(r),
-		Figures: figures(r), Sections: sections(r), Coverage: coverageOf(r),
+		Figures: figures(r), Sections: sections(r), Coverage: coverageOf(r), Plots: plots(r),
 	}
 	for _, v := range r.Violations {
 		s := Of(v)
@@ -84,6 +86,9 @@ func sections(r models.Result) (all []Section) {
 	}
 	failed := r.Verdict == models.Fail
 	add("Explored", explored(r), failed)
+	add("Causes", causes(r), false)
+	add("Soak", append(soaked(r), sparklines(r)...), false)
+	add("Doubts", doubts(r), false)
 	add("Notes", r.Notes, false)
 	add("Not observed", r.NotObserved, failed)
 	add("Generated values, compared by shape", r.Masked, failed)

@@ -1,0 +1,102 @@
+package soak
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/redeliver/redeliver/harness/internal/lab"
+	"github.com/redeliver/redeliver/harness/internal/search"
+	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/reports"
+)
+
+// maxPatterns bounds what is remembered of violations, and so their number in the report.
+const maxPatterns = 200
+
+// causes spares most failing trials the shrinking, which a broken consumer would otherwise spend all night on.
+type causes struct {
+	patterns []pattern
+	// spent is the time that has gone into verifying and shrinking.
+	spent time.Duration
+}
+
+// A pattern is a shrunk violation's disturbances. A trial that has them all, and fails alike, is put down to its cause.
+type pattern struct {
+	cause string
+	like  models.Violation
+	needs []models.Coverage
+}
+
+func disturbances(h *models.History) []models.Coverage {
+	var c search.Coverage
+	c.Add(h, false)
+	return c.Cells
+}
+
+func (c *causes) recall(r models.Result) {
+	for i, v := range r.Violations {
+		c.add(r.Soak.Causes[i].Name, v)
+	}
+}
+
+func (c *causes) add(cause string, v models.Violation) {
+	if v.History != nil {
+		c.patterns = append(c.patterns, pattern{cause, models.Violation{Property: v.Property, Kind: v.Kind}, disturbances(v.History)})
+	}
+}
+
+// match returns the cause that a suspect is put down to, if any, and whether one like it has been seen at all.
+func (c *causes) match(v models.Violation) (cause string, familiar bool) {
+	has := disturbances(v.History)
+	for _, p := range c.patterns {
+		if !search.Alike(p.like, v) {
+			continue
+		}
+		if familiar = true; !slices.ContainsFunc(p.needs, func(need models.Coverage) bool { return !slices.Contains(has, need) }) {
+			return p.cause, true
+		}
+	}
+	return "", familiar
+}
+
+// examine follows up an outcome's suspects, and reports whether it failed. A new
+// property or kind is always verified; a new way to an old one, for a quarter of the time.
+func (s *soak) examine(out lab.Outcome, alone func(func(*lab.Rig))) (failed bool, err error) {
+	var open []models.Violation
+	for _, v := range out.Suspects {
+		switch cause, familiar := s.causes.match(v); {
+		case cause != "":
+			s.record.again(cause)
+			failed = true
+		case !familiar || s.causes.spent < s.record.running()/4 && len(s.causes.patterns) < maxPatterns:
+			open = append(open, v)
+		}
+	}
+	if len(open) == 0 {
+		return failed, nil
+	}
+	alone(func(rig *lab.Rig) {
+		defer func(began time.Time) { s.causes.spent += time.Since(began) }(time.Now())
+		var real []models.Violation
+		real, err = rig.Verify(s.patient, out)
+		for _, v := range real {
+			if cause, _ := s.causes.match(v); cause == "" {
+				s.report(search.Minimize(s.patient, rig, v, out.Whole))
+			}
+			failed = true
+		}
+	})
+	if doubt, ok := errors.AsType[*lab.Doubt](err); ok {
+		s.record.doubt(doubt.Cause)
+		return failed, nil
+	}
+	return failed, err
+}
+
+// report takes a shrunk violation, and saves it at once if it is news.
+func (s *soak) report(v models.Violation) {
+	cause := reports.Cause(v)
+	s.causes.add(cause, v)
+	s.record.found(cause, v)
+}
