@@ -72,7 +72,7 @@ func (s *search) remember(j job, h *models.History) {
 		if j.role == swept {
 			s.usual[step.Fingerprint] = true
 		}
-		if len(step.Faults) > 0 && step.Faults[0].Kind == models.CutAfter && s.sameAsCutBefore(&step) {
+		if len(step.Faults) > 0 && s.redundant(step.Faults[0], &step) {
 			return
 		}
 		fmt.Fprint(&behaviour, step.Kind, step.Fingerprint, min(step.Rows, 1), step.Code != "", step.Committed, step.Held, step.Instance)
@@ -82,10 +82,22 @@ func (s *search) remember(j job, h *models.History) {
 	s.nodes = append(s.nodes, n)
 }
 
-// sameAsCutBefore reports whether cutting after a step ends as cutting before it:
-// the consumer gets no reply, and the server rolls back whatever it ran.
-func (s *search) sameAsCutBefore(step *models.Step) bool {
-	return !s.Unpruned && step.Kind == models.SQL && step.Open && !step.Committed && step.BlockedBy == ""
+// redundant reports whether a fault ends as another does, so that depth 2 can do without it.
+func (s *search) redundant(f models.Fault, step *models.Step) bool {
+	switch {
+	case s.Unpruned:
+		return false
+	case f.Kind == models.CutAfter:
+		// As with a cut before it, the consumer gets no reply and the server rolls the step back.
+		return step.Kind == models.SQL && step.Open && !step.Committed && step.BlockedBy == ""
+	}
+	// With no background work, a crash at the ack leaves what a crash after the last commit does.
+	return f.Kind == models.Crash && f.At.Step == models.AtAck && !s.lab.Habits.Background()
+}
+
+// tooLate reports whether a move is a crash after the last ack, when no work is left to lose.
+func (s *search) tooLate(n *node, m move) bool {
+	return !s.Unpruned && m.fault.At.Step == models.AfterAck && m.step == n.steps[len(n.steps)-1] && !s.lab.Habits.Background()
 }
 
 // depth2 tries every two disturbances together, with the samples in between.
@@ -131,7 +143,7 @@ func (s *search) seconds(n *node, late bool) iter.Seq2[role, move] {
 	return func(yield func(role, move) bool) {
 		all := func(r role, moves iter.Seq[move]) bool {
 			for m := range moves {
-				pruned := m.fault != nil && m.fault.Kind == models.CutAfter && s.sameAsCutBefore(m.step)
+				pruned := m.fault != nil && (s.redundant(*m.fault, m.step) || s.tooLate(n, m))
 				if !pruned && !yield(r, m) {
 					return false
 				}

@@ -24,7 +24,7 @@ type Pool struct {
 func NewPool(l *lab.Lab, workers int) *Pool {
 	if workers <= 0 {
 		// Trials of background work mostly wait.
-		if workers = min(runtime.GOMAXPROCS(0)+1, 8); l.Habits.Works() {
+		if workers = min(runtime.GOMAXPROCS(0)+1, 8); l.Habits.Works() || l.Traits.Queue {
 			workers = 8
 		}
 		workers = min(workers, l.MaxRigs())

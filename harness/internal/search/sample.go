@@ -26,7 +26,7 @@ type Sampler struct {
 // NewSampler returns a sampler for a lab that has learnt. events may be nil.
 func NewSampler(l *lab.Lab, events *rapid.Generator[[]models.Event], seed uint64) *Sampler {
 	o := streams.Options{
-		Kinds: models.FaultKinds(), Workers: l.Habits.Works(), Free: true,
+		Kinds: models.FaultKinds(), Workers: l.Habits.Works(), Free: !l.Traits.Queue,
 		MaxDelay: l.Rules.MaxDelay, Chores: l.Rules.Chores, Batch: l.Rules.Batch,
 	}
 	steps, beside := 0, false

@@ -265,6 +265,9 @@ func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []model
 	}
 	t.record(a.instance, mark)
 	t.passTurn(a)
+	if t.Traits.Queue && len(again) > 0 && a.entry.Chore == "" { // sending it again could make a second job
+		t.fail(fmt.Errorf("event %s could not be enqueued: %s", again[0], mark.Error))
+	}
 	t.requeue(a, again)
 	if t.First && len(t.done) == 0 && (answers[0].Outcome == models.Silence || a.instance.exited()) {
 		t.front, t.rest = nil, nil

@@ -28,6 +28,9 @@ func (t *trial) thinking() *actor {
 		if t.habits.waits[a.lastKey] && t.Patience == 0 {
 			patience = shortQuiet + 2*t.habits.think
 		}
+		if t.Traits.Queue { // a job must not be disturbed while it is being enqueued
+			patience = t.Rules.StartTimeout / 2
+		}
 		if !a.instance.awake {
 			patience += longQuiet + 3*t.habits.boot
 		}

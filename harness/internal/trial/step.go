@@ -133,7 +133,7 @@ func (t *trial) arrive(s *step) {
 	switch starting := in.target == nil || !in.used && !t.habits.background; {
 	case starting || t.habits.startup[s.key] || begins && t.habits.background || t.Idle > 0 && t.plan.Deliveries == nil:
 		s.actor, s.passes = cmp.Or(s.actor, t.worker(in)), true
-	case s.actor == nil || s.background || t.habits.workers[s.key] && in.slot > 0:
+	case s.actor == nil || s.background || t.Traits.Queue && in.slot > 0 || t.habits.workers[s.key] && in.slot > 0:
 		t.reassign(s, t.plan.Free == 0)
 		return
 	default:

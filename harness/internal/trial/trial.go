@@ -217,7 +217,7 @@ func (t *trial) advance() bool {
 		}
 		if a := t.thinking(); a != nil {
 			// It may be waiting for a connection or a mutex that its own instance's worker has.
-			return t.due(a.since.Add(shortQuiet)) && t.releaseAny(t.workers[a.instance.slot])
+			return !t.Traits.Queue && t.due(a.since.Add(shortQuiet)) && t.releaseAny(t.workers[a.instance.slot])
 		}
 	}
 	for _, a := range t.active {
@@ -263,7 +263,7 @@ func (t *trial) watchDeadlines() bool {
 	}
 	for _, a := range t.active {
 		allowed := t.Rules.Timeout
-		if !a.instance.awake {
+		if !a.instance.awake || t.Traits.Queue {
 			allowed = max(allowed, t.Rules.StartTimeout)
 		}
 		if t.due(t.now.Add(allowed - a.spent)) {
