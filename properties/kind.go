@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,6 +82,8 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 		case off.along(own) && repeats[id] > 0:
 			return models.Duplicated, id, nil
 		case states[0] != nil && len(want.minus(states[0]).minus(vector{}.minus(off))) == 0:
+			return models.Lost, id, nil
+		case len(own.work()) > 0 && off.work().undoes(own) && own.work().undoes(off):
 			return models.Lost, id, nil
 		case off.undoes(own) && !more:
 			partly = cmp.Or(partly, id)
@@ -217,6 +220,16 @@ func (v vector) undoes(w vector) bool {
 		}
 	}
 	return true
+}
+
+// markers matches the names that people give to tables of the events that they have seen.
+var markers = regexp.MustCompile(`(?i)process|applied|handled|seen|inbox|dedup|idempoten|marker|guard|claim|(\b|_)(events?|messages?|keys?|webhooks?|deliveries)$`)
+
+// work leaves out the markers, so that an event of which nothing else is left counts as lost and not as partial.
+func (v vector) work() vector {
+	out := maps.Clone(v)
+	maps.DeleteFunc(out, func(f feature, _ float64) bool { return markers.MatchString(f.table) })
+	return out
 }
 
 // rows reports whether some table has more rows, and whether some has fewer.

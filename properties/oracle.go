@@ -75,7 +75,11 @@ func (o Oracle) check(h *models.History) ([]models.Violation, error) {
 	if len(found) == 0 && err == nil {
 		found, err = o.converges(h)
 	}
-	return slices.Concat(found, o.sameResponse(h), invariants(h)), err
+	// These need no order.
+	if others := slices.Concat(o.sameResponse(h), invariants(h)); len(others) > 0 && (err == nil || errors.Is(err, ErrUndecided)) {
+		return append(found, others...), nil
+	}
+	return found, err
 }
 
 // measure fills in the size of a violation's story.

@@ -29,8 +29,9 @@ func (op operation) event() string {
 // operations returns a history's operations in the order in which they most likely took effect.
 func operations(h *models.History) []operation {
 	commits := map[models.Actor][]int{}
+	whole := len(h.Attempts) > 0 && h.Attempts[len(h.Attempts)-1].Start < len(h.Steps) // a long stream keeps few of its steps
 	for i, step := range h.Steps {
-		if step.Committed {
+		if step.Committed && whole {
 			commits[step.Actor] = append(commits[step.Actor], i)
 		}
 	}

@@ -141,7 +141,7 @@ func (r *Rig) learnBackground(ctx context.Context) (restless []models.Table, err
 		if err != nil {
 			return nil, err
 		}
-		if !properties.Completed(h) || l.Habits.Lag() < 2*lag+5*time.Millisecond {
+		if !properties.Completed(h) || l.Habits.Lag() < 2*lag+l.patience()/16 {
 			break
 		}
 	}

@@ -31,6 +31,10 @@ func (s *search) depth1(ctx context.Context) (bool, error) {
 		}
 	}
 	jobs := slices.Concat(others, overlaps)
+	if s.lab.Habits.Works() { // such trials are slow, and this is their likeliest bug
+		atAck := func(j job) bool { return len(j.Plan.Faults) > 0 && j.Plan.Faults[0].At.Step == models.AfterAck }
+		jobs = slices.Concat(slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !atAck(j) }), slices.DeleteFunc(jobs, atAck))
+	}
 	if done, err := s.phase(ctx, "depth 1", len(jobs), slices.Values(jobs)); !done {
 		return false, err
 	}

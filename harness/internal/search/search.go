@@ -78,6 +78,8 @@ type search struct {
 	foundAt time.Time
 	// aimed counts the enumerated plans with a fault or a hold, and missed those in which one did not fire.
 	aimed, missed, undecided int
+	// overdue is set once a suspect has been followed up after the end of the budget.
+	overdue bool
 	// exploring is set once the replays are over.
 	exploring bool
 	idle      []string
@@ -94,6 +96,7 @@ type finding struct {
 // Run learns a consumer and searches. Its error is a *lab.SetupError; all else is in the result.
 func Run(ctx context.Context, l *lab.Lab, o Options) (models.Result, error) {
 	began := time.Now()
+	var notes []string
 	for {
 		s := &search{
 			Options: o, lab: l, began: began, patient: ctx,
@@ -107,8 +110,10 @@ func Run(ctx context.Context, l *lab.Lab, o Options) (models.Result, error) {
 		case errors.Is(err, trial.ErrBackground):
 			l.FollowBackground()
 		case !errors.Is(err, lab.ErrMemory):
+			s.result.Notes = notes
 			return s.conclude(ctx, err), nil
 		}
+		notes = append(notes, fmt.Sprintf("the search began again after %.1fs, on finding that %v", time.Since(began).Seconds(), err))
 	}
 }
 
@@ -201,7 +206,10 @@ func (s *search) phase(ctx context.Context, name string, total int, jobs iter.Se
 		})
 	}
 	finished, err := Try(ctx, s.pool, wanted, func(j job) lab.Case { return j.Case }, func(j job, out lab.Outcome) bool {
-		if !j.Drawn || name == "sample" {
+		if failure = context.Cause(ctx); failure != nil && (len(out.Suspects) == 0 || s.overdue) {
+			return false
+		}
+		if s.overdue = failure != nil; !j.Drawn || name == "sample" {
 			done++
 		}
 		if _, failure = s.consider(s.patient, j, out); failure != nil {

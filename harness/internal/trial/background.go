@@ -2,6 +2,7 @@ package trial
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +29,7 @@ func (t *trial) reassign(s *step, news bool) {
 		}
 	case !t.habits.background:
 		t.learn(func(h *habits) { h.lag = max(h.lag, gap) })
-		t.fail(ErrBackground)
+		t.fail(fmt.Errorf("%w: %.200q came with no delivery in flight", ErrBackground, s.Fingerprint))
 	case !news || tidies:
 	case !t.habits.workers[s.key] && !sqltext.IsBegin(s.Fingerprint),
 		t.Patience > 0 && !t.disturbed && !routine && !s.InTx && gap > t.habits.lag && !t.repeated[s.key]:

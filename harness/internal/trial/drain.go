@@ -182,7 +182,7 @@ func (t *trial) rests(in *instance) bool {
 	}
 	pause := time.Duration(0)
 	if t.habits.works || t.Patience > 0 {
-		pause = 3 * t.habits.lag
+		pause = 2 * t.habits.lag
 	}
 	if t.Rules.Settled != "" {
 		pause = min(pause, t.Rules.Watch/4)
