@@ -87,7 +87,8 @@ func (o Oracle) comparison(h *models.History) comparison {
 
 // reference returns the state that an order should leave, if it completes.
 func (c comparison) reference(order []operation) (state models.State, ok bool, err error) {
-	if c.Expect == nil || len(c.Rules.Effects) > 0 {
+	happens := slices.ContainsFunc(order, func(op operation) bool { return op.Delay == 0 })
+	if happens && (c.Expect == nil || len(c.Rules.Effects) > 0) {
 		h, err := c.Reference(referencePlan(c.history.Plan.Events, order))
 		if err != nil || !Completed(h) {
 			return state, false, err

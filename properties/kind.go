@@ -62,6 +62,9 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 	if len(off) == 0 { // a reference points at the wrong row, or values have changed places
 		return models.Diverged, "", nil
 	}
+	if c.Estimate != nil {
+		c.Reference = c.Estimate
+	}
 	suspects, repeats := c.suspects(order)
 	more, fewer := off.rows()
 	var partly string

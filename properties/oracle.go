@@ -19,6 +19,8 @@ type Oracle struct {
 	Shapes *shape.Shapes
 	// Reference returns the history of an undisturbed plan.
 	Reference func(models.Plan) (*models.History, error)
+	// Estimate, if set, is a cheaper Reference for what no verdict rests on: naming a violation's kind.
+	Estimate func(models.Plan) (*models.History, error)
 	// Expect is the user's model, or nil.
 	Expect func([]models.Event) ([][]any, error)
 }

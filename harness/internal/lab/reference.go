@@ -42,7 +42,15 @@ var trusted = time.Unix(1, 0)
 // oracle judges with references that were verified after since, or with any if that is zero.
 func (r *Rig) oracle(ctx context.Context, since time.Time) properties.Oracle {
 	l := r.lab
-	return properties.Oracle{Rules: l.Rules, Shapes: l.shapes.Load(), Expect: l.spec.Expect, Reference: func(plan models.Plan) (*models.History, error) {
+	return properties.Oracle{
+		Rules: l.Rules, Shapes: l.shapes.Load(), Expect: l.spec.Expect,
+		Reference: r.cachedReference(ctx, since), Estimate: r.cachedReference(ctx, time.Time{}),
+	}
+}
+
+func (r *Rig) cachedReference(ctx context.Context, since time.Time) func(models.Plan) (*models.History, error) {
+	l := r.lab
+	return func(plan models.Plan) (*models.History, error) {
 		key := referenceKey(plan)
 		l.mu.Lock()
 		known := l.references[key]
@@ -62,7 +70,7 @@ func (r *Rig) oracle(ctx context.Context, since time.Time) properties.Oracle {
 		}
 		l.references[key] = ref
 		return ref.history, nil
-	}}
+	}
 }
 
 func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference, quick bool) (*reference, error) {

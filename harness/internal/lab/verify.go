@@ -69,8 +69,8 @@ func (r *Rig) Try(ctx context.Context, c Case) (out Outcome, err error) {
 	o := r.options(c)
 	out.History, err = r.run(ctx, c.Plan, o)
 	if err == nil && !c.Drawn && len(out.History.Missed) > 0 && out.previous != nil && !r.lab.Habits.Cold() {
-		// The last trial may have left a dead connection in a pool.
-		o.Fresh, out.previous = true, nil
+		// The last trial may have left a dead connection in a pool, or a worker may have been slow.
+		o.Fresh, o.Patience, out.previous = true, r.lab.patience()/4, nil
 		out.History, err = r.run(ctx, c.Plan, o)
 	}
 	if err != nil {

@@ -190,7 +190,7 @@ func (t *trial) rests(in *instance) bool {
 	if t.habits.works && !t.finds() {
 		// With no poller to come round, a pause is all the evidence that there is.
 		if pause += 5 * time.Millisecond; !t.followed {
-			pause += t.Rules.Watch / 20
+			pause += t.Rules.Watch / 8
 		}
 	}
 	for _, tx := range in.txs {
