@@ -19,7 +19,7 @@ import (
 )
 
 // causes gives the broken strategies that each cause explains. The first of each
-// list is in the quick suite. For a strategy that is not listed, none may be named.
+// list is in the quick suite if it is a ledger. For a strategy that is not listed, none may be named.
 func causes() map[string][]string {
 	return map[string][]string{
 		"no guard": {"ledger/unguarded", "loans/plain", "batches/minted-ids"},
@@ -77,7 +77,7 @@ func TestEveryBrokenStrategyIsExplained(t *testing.T) {
 		want, quick := "", false
 		for cause, names := range causes() {
 			if slices.Contains(names, s.Name) {
-				want, quick = cause, names[0] == s.Name && !strings.HasPrefix(s.Name, "workers/")
+				want, quick = cause, names[0] == s.Name && strings.HasPrefix(s.Name, "ledger/")
 			}
 		}
 		t.Run(s.Name, func(t *testing.T) {
