@@ -3,6 +3,7 @@ package demo_test
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,6 +76,19 @@ func violation(t *testing.T, cfg config, want catalog.Expectation) models.Violat
 	t.Helper()
 	found := expect(t, cfg, want).Violations
 	return found[slices.IndexFunc(found, want.Matches)]
+}
+
+// counterexamples spares the tests of one process searching twice for the same thing.
+var counterexamples sync.Map
+
+// counterexample returns the expected violation of a broken strategy, under the demo's settings.
+func counterexample(t *testing.T, s catalog.Strategy) models.Violation {
+	t.Helper()
+	v, ok := counterexamples.Load(s.Name)
+	if !ok {
+		v, _ = counterexamples.LoadOrStore(s.Name, violation(t, quick(s), s.Want))
+	}
+	return v.(models.Violation)
 }
 
 func passes() catalog.Expectation { return catalog.Expectation{Verdict: models.Pass} }

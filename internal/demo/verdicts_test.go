@@ -28,7 +28,7 @@ func TestSafeStrategiesPass(t *testing.T) {
 func TestBrokenStrategiesFailByTheMinimalPlan(t *testing.T) {
 	golden := loadPlans(t)
 	each(t, only(models.Fail, catalog.All()), func(t *testing.T, s catalog.Strategy) {
-		golden.compare(t, s.Name, violation(t, quick(s), s.Want))
+		golden.compare(t, s.Name, counterexample(t, s))
 	})
 }
 
@@ -61,7 +61,8 @@ func TestHermitage(t *testing.T) {
 			expect(t, quick(s), passes())
 			return
 		}
-		v := violation(t, quick(s), catalog.Expectation{Verdict: models.Fail, Property: models.ExactlyOnce})
+		s.Want = catalog.Expectation{Verdict: models.Fail, Property: models.ExactlyOnce}
+		v := counterexample(t, s)
 		if kinds := v.History.Plan.Kinds(); !slices.Contains(kinds, models.Race) || len(v.History.Plan.Faults) > 0 {
 			t.Errorf("found by %v, want a race alone", kinds)
 		}
