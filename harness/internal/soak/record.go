@@ -84,8 +84,10 @@ func (r *record) follow(l *lab.Lab, server *postgres.Server) (ended func()) {
 
 func (r *record) searched(search models.Result) {
 	r.change(func(result *models.Result) {
-		result.Depth, result.Coverage = search.Depth, models.SumCoverage(result.Coverage, search.Coverage)
-		result.Masked, result.NotObserved, result.Notes = search.Masked, search.NotObserved, search.Notes
+		// One that a resumed soak had no time for takes nothing back.
+		if result.Coverage = models.SumCoverage(result.Coverage, search.Coverage); search.Depth >= result.Depth {
+			result.Depth, result.Masked, result.NotObserved, result.Notes = search.Depth, search.Masked, search.NotObserved, search.Notes
+		}
 	})
 }
 

@@ -23,6 +23,12 @@ const (
 	steady      = 5 * time.Minute
 )
 
+// Turns start short, so that a short soak gets to everything, and grow, since each starts new rigs.
+const (
+	firstTurn   = time.Second
+	longestTurn = 2 * time.Minute
+)
+
 // Options are as in harness.Config and harness.SoakOptions, with the defaults filled in.
 type Options struct {
 	// Search has its Budget, Samples and hooks set by the soak.
@@ -165,13 +171,12 @@ func (s *soak) search(l *lab.Lab) error {
 // alternate gives new plans and long streams about half of the time each, until there is an error.
 func (s *soak) alternate(ctx context.Context, l *lab.Lab, server *postgres.Server) error {
 	var (
-		turn    = min(max(s.Duration/10, time.Second), 2*time.Minute)
 		streams = s.newStreams(l, server)
 		sampler = search.NewSampler(l, s.Search.Streams, s.Search.Seed)
 		credit  time.Duration
 	)
 	defer streams.close()
-	for ctx.Err() == nil {
+	for turn := firstTurn; ctx.Err() == nil; turn = min(turn*3/2, longestTurn, max(s.Duration/10, firstTurn)) {
 		if err := s.explore(ctx, l, sampler, time.Now().Add(turn)); err != nil {
 			return err
 		}
