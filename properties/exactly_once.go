@@ -27,7 +27,11 @@ type comparison struct {
 // exactlyOnce: the state equals that after applying each event once, in some
 // order that agrees with what happened. Differences in outbound calls are effect-once's.
 func (o Oracle) exactlyOnce(h *models.History) ([]models.Violation, error) {
-	c, ops := o.comparison(h), operations(h)
+	ops := operations(h)
+	if len(ops) == 0 {
+		return nil, nil
+	}
+	c := o.comparison(h)
 	var (
 		closest  []operation
 		expected models.State
@@ -166,7 +170,7 @@ func IdleEvents(h *models.History) (ids []string) {
 
 // converges: every order of the events ends as the order in which they were produced.
 func (o Oracle) converges(h *models.History) ([]models.Violation, error) {
-	if !o.Rules.Converges || len(h.DeadLetters) > 0 ||
+	if !o.Rules.Converges || len(h.Attempts) == 0 || len(h.DeadLetters) > 0 ||
 		slices.ContainsFunc(h.Attempts, func(a models.Attempt) bool { return a.Event == "" }) {
 		return nil, nil
 	}

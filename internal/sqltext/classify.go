@@ -11,7 +11,7 @@ import (
 var (
 	setup = regexp.MustCompile(`^(|(set|show|reset|discard|deallocate|listen|unlisten)\b.*|close \?|` +
 		`select \?(::\w+)?( as \S+)?|` +
-		`select (cast\(\? as .*|(pg_catalog\.)?(version|current_\w+|set_config|pg_backend_pid|pg_is_in_recovery|pg_advisory_unlock_all|to_regtype)\b(\([^()]*\))?( as \S+)?))$`)
+		`select (cast\(\? as [\w ]+(\(\?\))?\)( as \S+)?|(pg_catalog\.)?(version|current_\w+|set_config|pg_backend_pid|pg_is_in_recovery|pg_advisory_unlock_all|to_regtype)\b(\([^()]*\))?( as \S+)?))$`)
 	catalog = regexp.MustCompile(`\b(from|join) \(?"?(pg_catalog|information_schema|` +
 		`pg_(type|class|attribute|namespace|index|indexes|constraint|enum|range|proc|settings|database|extension|tables))\b`)
 	writes  = regexp.MustCompile(`\b(insert into|delete from|merge into|truncate|update \S+( as)?( \S+)? set)\b|^(do|call|execute)\b`)

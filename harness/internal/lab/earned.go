@@ -114,6 +114,9 @@ func (r *Rig) checkChores(ctx context.Context) error {
 				return &SetupError{Field: "Chores", Index: i, Err: fmt.Errorf("the chore %q failed: %s", chore.Name, a.Answer.Detail)}
 			}
 		}
+		if rows := func(h *models.History) models.State { return models.State{Tables: []models.Table{*h.Observed}} }; h.Observed != nil && !r.lab.unchanged(rows(r.lab.Clean), rows(h)) {
+			return &SetupError{Field: "Chores", Index: i, Err: fmt.Errorf("the chore %q changes what the model predicts: check it without the model", chore.Name)}
+		}
 	}
 	return nil
 }
@@ -174,6 +177,9 @@ func (l *Lab) NotObserved() []string {
 	}
 	if len(l.Catalog.Untracked) > 0 {
 		list = append(list, "materialized views and foreign tables, which are neither compared nor reset: "+strings.Join(l.Catalog.Untracked, ", "))
+	}
+	if l.Clean != nil && !l.shiftable {
+		list = append(list, "serial ids inside other values: the events seem to rely on which ids are drawn, and a rollback skips one")
 	}
 	if len(l.Rules.Ignore) > 0 {
 		list = append(list, "what ignore leaves out: "+strings.Join(l.Rules.Ignore, ", "))

@@ -2,7 +2,9 @@ package lab
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -268,21 +270,25 @@ func (r *Rig) learnWarm(ctx context.Context, first *models.History) error {
 // kinds gives events that behave alike the same kind: their statements, whether
 // those found rows, the tables that changed, and the type that they name.
 func kinds(clean *models.History, changed [][]string) map[string]string {
-	byEvent, current, delivery := map[string]string{}, "", -1
+	traces, tables, current, delivery := map[string]string{}, map[string]string{}, "", -1
 	for _, s := range clean.Steps {
 		switch s.Kind {
 		case models.Sent:
 			if current, delivery = s.Args[0], delivery+1; delivery < len(changed) {
-				byEvent[current] += fmt.Sprint(changed[delivery])
+				tables[current] += fmt.Sprint(changed[delivery])
 			}
 		case models.Answered:
-			byEvent[current] += s.Text
+			traces[current] += s.Text
 		default:
-			byEvent[current] += fmt.Sprint(s.Fingerprint, min(s.Rows, 1), s.Code, "\n")
+			traces[current] += fmt.Sprint(s.Fingerprint, min(s.Rows, 1), s.Code, "\n")
 		}
 	}
+	// In a long list only the first deliveries are watched. The others are like those with their trace.
+	byEvent, latest := map[string]string{}, map[string]string{}
 	for _, e := range clean.Plan.Events {
-		byEvent[e.ID] += namedType(e)
+		trace := traces[e.ID] + namedType(e)
+		latest[trace] = cmp.Or(tables[e.ID], latest[trace])
+		byEvent[e.ID] = fmt.Sprintf("%x", sha256.Sum256([]byte(trace+latest[trace])))
 	}
 	return byEvent
 }

@@ -11,10 +11,18 @@ import (
 	"github.com/redeliver/redeliver/harness/internal/lab"
 )
 
+const (
+	maxWorkers = 8
+	joinEvery  = 60 * time.Millisecond
+)
+
 // A Pool tries cases on several rigs and hands the outcomes back in order, so
 // that nothing that is decided from them depends on the number of rigs.
 type Pool struct {
+	lab *lab.Lab
+	// Of rigs, the first eager are always used.
 	rigs  []*lab.Rig
+	eager int
 	began time.Time
 	// busy is read-locked by each trial, so that Alone can stop them all.
 	busy sync.RWMutex
@@ -22,18 +30,30 @@ type Pool struct {
 
 // NewPool returns a pool of that many rigs, or with 0 as many as suit the machine and the consumer.
 func NewPool(l *lab.Lab, workers int) *Pool {
+	p := &Pool{lab: l, began: time.Now(), eager: workers}
 	if workers <= 0 {
-		// Trials of background work mostly wait.
-		if workers = min(runtime.GOMAXPROCS(0)+1, 8); l.Habits.Works() || l.Traits.Queue {
-			workers = 8
-		}
-		workers = min(workers, l.MaxRigs())
+		workers = min(maxWorkers, l.MaxRigs())
+		p.eager = runtime.GOMAXPROCS(0) + 1
 	}
-	p := &Pool{began: time.Now()}
 	for range workers {
 		p.rigs = append(p.rigs, l.Rig())
 	}
 	return p
+}
+
+// joins waits until it is worth using the ith rig. One costs more than a small
+// search takes, and those beyond the cores help only with trials that mostly wait.
+func (p *Pool) joins(i int, stop <-chan struct{}) bool {
+	for wait := time.Until(p.began.Add(time.Duration(i) * joinEvery)); ; wait = joinEvery {
+		select {
+		case <-stop:
+			return false
+		case <-time.After(wait):
+			if i < p.eager || p.lab.Habits.Sleepy() || p.lab.Traits.Queue {
+				return true
+			}
+		}
+	}
 }
 
 // Close closes the rigs.
@@ -64,7 +84,7 @@ func Try[T any](ctx context.Context, p *Pool, items iter.Seq[T], toCase func(T) 
 		done    chan struct{}
 	}
 	var (
-		work, inOrder = make(chan *future, len(p.rigs)), make(chan *future, 16*len(p.rigs))
+		work, inOrder = make(chan *future, len(p.rigs)), make(chan *future, 64+4*len(p.rigs))
 		stop          = make(chan struct{})
 		running       sync.WaitGroup
 	)
@@ -86,10 +106,7 @@ func Try[T any](ctx context.Context, p *Pool, items iter.Seq[T], toCase func(T) 
 	})
 	for i, rig := range p.rigs {
 		running.Go(func() {
-			// A rig costs more than a small search takes, so they join one by one.
-			select {
-			case <-time.After(time.Until(p.began.Add(time.Duration(i) * 60 * time.Millisecond))):
-			case <-stop:
+			if !p.joins(i, stop) {
 				return
 			}
 			for f := range work {

@@ -234,9 +234,9 @@ func (s *search) consider(ctx context.Context, j job, out lab.Outcome) (failed b
 	}
 	s.count(j, out)
 	if j.role == renamed {
-		// Only its being lost means anything: no producer sent this event.
+		// No producer sent this event, so only must_apply has anything to say about it.
 		out.Suspects = slices.DeleteFunc(out.Suspects, func(v models.Violation) bool {
-			return v.Kind != models.Lost || !slices.Contains(properties.IdleEvents(out.History), v.Event)
+			return !s.lab.Rules.MustApply || v.Kind != models.Lost || !slices.Contains(properties.IdleEvents(out.History), v.Event)
 		})
 	}
 	known := func(v models.Violation) bool {

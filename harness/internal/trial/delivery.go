@@ -192,6 +192,7 @@ func (t *trial) silence(a *actor) {
 		detail += "; " + t.Traits.SilenceHint
 	}
 	a.entry.silences++
+	t.learn(func(h *habits) { h.silent = true })
 	keep := (t.Traits.Cumulative || t.Traits.Log) && !t.hasStep(a) && a.entry.Chore == ""
 	t.end(a, t.all(a, models.Silence, detail), false, nil)
 	if !keep {
@@ -252,7 +253,9 @@ func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []model
 			mark.Error = answer.Detail
 		}
 		if lost || !answer.Outcome.Final() {
-			again = append(again, attempt.Event)
+			if !slices.Contains(again, attempt.Event) { // no broker keeps two copies together for ever
+				again = append(again, attempt.Event)
+			}
 			continue
 		}
 		t.epoch++

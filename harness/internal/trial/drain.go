@@ -253,6 +253,9 @@ func (t *trial) watched() bool {
 	if t.habits.background || t.Until != nil {
 		watch = max(watch, t.Patience)
 	}
+	if t.Rules.Settled != "" && !t.Probe && t.Idle == 0 {
+		watch = min(watch, t.Rules.Watch/4)
+	}
 	if t.Idle > 0 && t.Traits.NoHandshake && t.plan.Deliveries == nil {
 		watch += 2 * t.habits.boot
 	}

@@ -26,6 +26,8 @@ type habits struct {
 	cold bool
 	// background is set when there are steps outside deliveries, and works when any of them had an effect.
 	background, works bool
+	// silent is set once a delivery has timed out.
+	silent bool
 	// seeds is set when an instance was seen to write as it started.
 	seeds bool
 	// slow is set when recovering from a fault was seen to take real time.
@@ -103,6 +105,12 @@ func (h *Habits) Seeds() bool { return h.get().seeds }
 
 // Works reports whether background work was seen to have an effect.
 func (h *Habits) Works() bool { return h.get().works }
+
+// Sleepy reports whether trials spend more time waiting than computing.
+func (h *Habits) Sleepy() bool {
+	now := h.get()
+	return now.works || now.silent || now.slow || now.think > 20*time.Millisecond
+}
 
 // GoSlow grants real time to every trial in which a fault fires.
 func (h *Habits) GoSlow() { h.learn(func(h *habits) { h.slow = true }) }

@@ -25,6 +25,23 @@ func (r *Rig) observe(ctx context.Context, h *models.History, o Options) (err er
 	if o.Keep {
 		return nil
 	}
+	if len(h.Plan.Deliveries) > 0 { // an idle instance may not have made its tables yet
+		if err := r.query(ctx, h); err != nil {
+			return err
+		}
+	}
+	if h.State.Tables, err = r.tracker.Reset(ctx); err != nil {
+		return fmt.Errorf("resetting the database: %w", err)
+	}
+	h.State.Tables = append(h.State.Tables, r.calls()...)
+	if r.redis != nil {
+		return r.redis.Flush(ctx)
+	}
+	return nil
+}
+
+// query runs the user's queries.
+func (r *Rig) query(ctx context.Context, h *models.History) error {
 	if r.ModelQuery != "" {
 		rows, err := r.tracker.Query(ctx, r.ModelQuery)
 		if err != nil {
@@ -52,13 +69,6 @@ func (r *Rig) observe(ctx context.Context, h *models.History, o Options) (err er
 		if rows.Name = invariant.Name; len(rows.Rows) > 0 {
 			h.Broken = append(h.Broken, rows)
 		}
-	}
-	if h.State.Tables, err = r.tracker.Reset(ctx); err != nil {
-		return fmt.Errorf("resetting the database: %w", err)
-	}
-	h.State.Tables = append(h.State.Tables, r.calls()...)
-	if r.redis != nil {
-		return r.redis.Flush(ctx)
 	}
 	return nil
 }
