@@ -67,6 +67,9 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 	}
 	suspects, repeats := c.suspects(order)
 	more, fewer := off.rows()
+	if len(order) > maxOperations { // each suspect would cost three more runs of a long stream
+		suspects = nil
+	}
 	var partly string
 	for _, id := range suspects {
 		i := slices.IndexFunc(order, func(op operation) bool { return op.event() == id })

@@ -153,7 +153,7 @@ func (b *backend) close() {
 	_ = b.conn.Close()
 }
 
-// run sends the gate's own messages and reads that many ReadyForQuery. It
+// run sends messages and reads, for the gate alone, up to that many ReadyForQuery. It
 // returns the error that the last exchange ended in, as a message, or nil.
 func (b *backend) run(messages []byte, exchanges int) (failure []byte, err error) {
 	if _, err := b.conn.Write(messages); err != nil {

@@ -18,13 +18,24 @@ const maxReply = 256 << 10
 // exchange sends a unit's messages and reads the server's answer into s.out and
 // step. If code is set, the unit was made to fail and its error is given that code.
 func (s *session) exchange(u *unit, messages []byte, step *models.Step, code string) error {
+	if u.last == 'Q' && u.statement != nil && u.fingerprint == "begin" && s.status == idle && !s.unsynced && code == "" {
+		// It cannot fail or wait, so it need not cost a round trip.
+		s.begin, s.status = slices.Clone(messages), inBlock
+		s.out, step.Result = encode(s.out, &pgproto3.CommandComplete{CommandTag: []byte("BEGIN")}, &pgproto3.ReadyForQuery{TxStatus: inBlock}), "BEGIN"
+		s.track(u, step)
+		return nil
+	}
 	if !s.setRunning(true) {
 		return errCut
 	}
 	if !u.synced() && u.last != 'H' {
 		messages = encode(messages, &pgproto3.Flush{})
 	}
-	if _, err := s.backend.conn.Write(messages); err != nil {
+	owedBegin := min(len(s.begin), 1)
+	if s.begin != nil {
+		messages, s.begin = append(s.begin, messages...), nil
+	}
+	if _, err := s.backend.run(messages, owedBegin); err != nil {
 		return err
 	}
 	s.unsynced = s.unsynced || u.replies > 0

@@ -40,6 +40,8 @@ type session struct {
 	unsynced, skipping bool
 	// worked and dirty say whether the open transaction has run a step, and has written.
 	worked, dirty bool
+	// begin is a BEGIN that has been answered, and goes to the server with the next unit.
+	begin []byte
 	// failedCommit is set when a COMMIT was made to fail and the rollback is still owed.
 	failedCommit bool
 	locks        int
@@ -70,6 +72,9 @@ const (
 	deadlocked
 	killed
 )
+
+// discard is DISCARD ALL but for the plans of functions, which no client can tell.
+const discard = "CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; DEALLOCATE ALL; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES"
 
 var errCut = errors.New("the connection was cut")
 
@@ -139,11 +144,11 @@ func (s *session) release() {
 		if s.unsynced { // a bare Sync would commit
 			messages, exchanges = encode(messages, &missingPortal, &pgproto3.Sync{}), exchanges+1
 		}
-		if s.status != idle {
+		if s.status != idle && s.begin == nil {
 			messages, exchanges = encode(messages, &pgproto3.Query{String: "ROLLBACK"}), exchanges+1
 		}
 		_ = b.conn.SetDeadline(time.Now().Add(serverPatience))
-		failure, err := b.run(encode(messages, &pgproto3.Query{String: "DISCARD ALL"}), exchanges)
+		failure, err := b.run(encode(messages, &pgproto3.Query{String: discard}), exchanges)
 		clean = err == nil && failure == nil && b.conn.SetDeadline(time.Time{}) == nil
 	}
 	if !clean {

@@ -42,6 +42,8 @@ type habits struct {
 	routines         map[string]routine
 	// waits holds the steps after which a delivery was seen to wait for something out of sight.
 	waits map[string]bool
+	// blocks holds the fingerprints that were seen to wait for a lock.
+	blocks map[string]bool
 }
 
 // A routine is a step that an instance takes with nothing to do.
@@ -67,7 +69,7 @@ func (h *Habits) learn(change func(*habits)) *habits {
 	defer h.mu.Unlock()
 	next := *h.get()
 	next.startup, next.workers, next.waits = grown(next.startup), grown(next.workers), grown(next.waits)
-	next.routines = grown(next.routines)
+	next.routines, next.blocks = grown(next.routines), grown(next.blocks)
 	change(&next)
 	h.current.Store(&next)
 	return &next

@@ -33,7 +33,7 @@ func (t *trial) watchLocks() (again bool) {
 		s.lock.looks++
 		s.lock.next, s.lock.on = t.now.Add(max(t.now.Sub(s.lock.since)/4, time.Millisecond)), pids
 		if t.due(s.lock.next); len(pids) == 0 {
-			again = again || s.state == blocked || t.contended() && s.lock.looks < eagerLooks
+			again = again || s.state == blocked || t.eager(s)
 			s.state, s.lock.by = running, nil
 			continue
 		}
@@ -50,10 +50,15 @@ func (t *trial) worthLooking(s *step, stale bool) bool {
 	switch {
 	case s.state == blocked:
 		return stale || t.due(s.lock.next)
-	case t.contended() && s.lock.looks < eagerLooks:
+	case t.eager(s):
 		return true
 	}
-	return t.due(s.lock.since.Add(5*time.Millisecond)) && t.due(s.lock.next)
+	return t.due(s.lock.since.Add(2*time.Millisecond)) && t.due(s.lock.next)
+}
+
+// eager reports whether a step is likely enough to wait that it pays to look at once.
+func (t *trial) eager(s *step) bool {
+	return s.lock.looks < eagerLooks && !s.prepare && t.habits.blocks[s.Fingerprint] && t.contended()
 }
 
 // contended reports whether an actor that is being kept waiting could hold a lock.
@@ -67,6 +72,9 @@ func (t *trial) contended() bool {
 // With one waiter at a time, who wakes is never left to chance.
 func (t *trial) block(s *step) {
 	fresh := s.state == running
+	if !t.habits.blocks[s.Fingerprint] {
+		t.learn(func(h *habits) { h.blocks[s.Fingerprint] = true })
+	}
 	s.state, s.lock.by = blocked, t.holder(s.lock.on)
 	if s.lock.by != nil {
 		s.BlockedBy = s.lock.by.name
