@@ -7,6 +7,7 @@ import (
 
 	"github.com/redeliver/redeliver/harness/internal/lab"
 	"github.com/redeliver/redeliver/harness/internal/search"
+	"github.com/redeliver/redeliver/harness/internal/shrink"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/reports"
 )
@@ -81,10 +82,14 @@ func (s *soak) examine(out lab.Outcome, alone func(func(*lab.Rig))) (failed bool
 		var real []models.Violation
 		real, err = rig.Verify(s.patient, out)
 		for _, v := range real {
-			if cause, _ := s.causes.match(v); cause == "" {
-				s.report(search.Minimize(s.patient, rig, v, out.Whole))
-			}
 			failed = true
+			if cause, _ := s.causes.match(v); cause != "" {
+				continue
+			}
+			if v.Events <= shrink.Short {
+				v = search.Minimize(s.patient, rig, v, out.Whole)
+			}
+			s.report(v)
 		}
 	})
 	if doubt, ok := errors.AsType[*lab.Doubt](err); ok {
