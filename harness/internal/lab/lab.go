@@ -130,7 +130,11 @@ func (l *Lab) Explain(ctx context.Context, err error) string {
 	}
 	ctx, done := context.WithTimeout(ctx, 3*time.Second)
 	defer done()
-	if l.server.Ping(ctx) != nil {
+	down := l.server.Ping(ctx) != nil
+	if distress := l.server.Distress(); distress != "" {
+		return "Postgres failed, which says nothing about the consumer: " + distress
+	}
+	if down {
 		return fmt.Sprintf("Postgres stopped answering, which says nothing about the consumer (%v)", err)
 	}
 	return fmt.Sprintf("a trial could not be run to its end: %v", err)

@@ -119,7 +119,7 @@ func (p *postmaster) startAnywhere(ctx context.Context, password string) (*clust
 		}
 		return c.await(ctx)
 	}
-	c.stop, c.exited = p.stop, p.exited
+	c.stop, c.exited, c.log = p.stop, p.exited, p.tail
 	if p.durable {
 		c.crash = func(ctx context.Context) error { return p.crash(ctx, serve) }
 	}

@@ -30,6 +30,8 @@ type cluster struct {
 	stop    func() error
 	// exited returns why a server of ours is no longer running, or nil.
 	exited func(context.Context) error
+	// log returns the end of the output of installed binaries. For other servers it is nil.
+	log func() string
 	// crash is nil unless the server is durable. It returns once the server is ready again.
 	crash func(context.Context) error
 }

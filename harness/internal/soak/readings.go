@@ -20,7 +20,7 @@ const readings = 240
 
 // read takes a reading if one is due.
 func (r *record) read() {
-	now := models.Reading{Seconds: r.elapsed().Round(100 * time.Millisecond).Seconds(), Behaviours: r.plans.seen()}
+	now := models.Reading{Seconds: r.elapsed().Round(100 * time.Millisecond).Seconds()}
 	var (
 		last    float64
 		servers []*postgres.Server
@@ -30,6 +30,7 @@ func (r *record) read() {
 			last = result.Soak.Readings[n-1].Seconds
 		}
 		now.Trials, _ = r.counts()
+		now.Behaviours = r.behaviours()
 		servers = slices.Collect(maps.Values(r.labs))
 	})
 	if now.Seconds-last < max(r.Duration/readings, time.Second).Seconds() {

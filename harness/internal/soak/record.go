@@ -148,13 +148,16 @@ func (r *record) counts() (trials, acks int) {
 	return trials, acks
 }
 
+// behaviours counts those seen so far. A kill may have left the planner's checkpoint behind the report. The caller holds mu.
+func (r *record) behaviours() int { return max(r.plans.seen(), r.result.Soak.Behaviours) }
+
 // snapshot returns a copy of the result with its verdict. A soak that has not had its time is not a pass.
 func (r *record) snapshot(finished bool) models.Result {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	result, soak := r.result, *r.result.Soak
 	soak.Causes, soak.Readings = slices.Clone(soak.Causes), slices.Clone(soak.Readings)
-	soak.Finished, soak.Behaviours = finished, r.plans.seen()
+	soak.Finished, soak.Behaviours = finished, r.behaviours()
 	result.Soak, result.Violations = &soak, append([]models.Violation{}, result.Violations...)
 	result.Seconds, result.Coverage = r.elapsed().Seconds(), models.SumCoverage(result.Coverage, r.coverage.Cells)
 	result.Trials, result.Acks = r.counts()
