@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/redeliver/redeliver/harness"
+	"github.com/redeliver/redeliver/internal/testenv"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets"
 	"github.com/redeliver/redeliver/targets/sqlqueue"
@@ -53,23 +54,27 @@ func worker(atomic bool) func(context.Context, targets.Env) error {
 }
 
 func TestAQueueOfOneTable(t *testing.T) {
+	testenv.Slow(t)
 	enqueue, err := sqlqueue.Statement("INSERT INTO jobs VALUES (@id, @body)")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for atomic, want := range map[bool]string{true: "pass", false: "fail lost"} {
-		result, err := harness.Run(t.Context(), harness.Config[map[string]any]{
-			Target: sqlqueue.New(worker(atomic), enqueue), Schema: schema, Depth: 1, Samples: -1,
-			Events: []map[string]any{{"id": "it's'); DROP TABLE jobs; --", "amount": 5}},
-			Rules:  harness.Rules{Settled: "SELECT NOT EXISTS (SELECT FROM jobs)", Ignore: []string{"jobs"}},
+	for want, atomic := range map[string]bool{"pass": true, "fail lost": false} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			result, err := harness.Run(t.Context(), harness.Config[map[string]any]{
+				Target: sqlqueue.New(worker(atomic), enqueue), Schema: schema, Depth: 1, Samples: -1, Budget: 5 * time.Minute,
+				Events: []map[string]any{{"id": "it's'); DROP TABLE jobs; --", "amount": 5}},
+				Rules:  harness.Rules{Settled: "SELECT NOT EXISTS (SELECT FROM jobs)", Ignore: []string{"jobs"}, Timeout: 500 * time.Millisecond},
+			})
+			got := string(result.Verdict)
+			for _, v := range result.Violations {
+				got += " " + v.Kind
+			}
+			if err != nil || got != want {
+				t.Errorf("got %s (%s), %v", got, result.Cause, err)
+			}
 		})
-		got := string(result.Verdict)
-		for _, v := range result.Violations {
-			got += " " + v.Kind
-		}
-		if err != nil || got != want {
-			t.Errorf("atomic %v: got %s (%s), %v, want %s", atomic, got, result.Cause, err, want)
-		}
 	}
 }
 

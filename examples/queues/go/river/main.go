@@ -20,7 +20,8 @@ import (
 	"github.com/redeliver/redeliver/examples/queues/go/payment"
 )
 
-const lease = 100 * time.Millisecond
+// lease is short, but long enough for an undisturbed job on a busy machine.
+const lease = time.Second
 
 var errRescued = errors.New("the job has passed to another attempt")
 
@@ -96,7 +97,7 @@ func run(ctx context.Context, mode string) error {
 // hurry is for the check alone. River looks for stuck jobs every 30 seconds, and
 // also whenever a leader is elected, so this calls an election when one is stuck.
 func hurry(ctx context.Context, db *pgxpool.Pool, client *river.Client[pgx.Tx]) {
-	for range time.Tick(3 * lease) {
+	for range time.Tick(lease / 3) {
 		stuck, err := db.Exec(ctx, "SELECT FROM river_job WHERE state IN ('running', 'retryable') AND attempted_at < now() - $1::interval", lease)
 		if err == nil && stuck.RowsAffected() > 0 {
 			err = client.Notify().RequestResign(ctx)
