@@ -37,6 +37,9 @@ func (s *Server) Create(ctx context.Context, template *Database) (*Database, err
 	} else {
 		err = d.createFrom(ctx, template)
 	}
+	if err == nil && s.Durable() { // a crash soon after the copy would leave its unlogged indexes corrupt
+		_, err = s.admin.Exec(ctx, "CHECKPOINT")
+	}
 	if err != nil {
 		return nil, fmt.Errorf("create a database on %v: %w", s, err)
 	}

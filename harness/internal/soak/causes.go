@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -83,13 +84,9 @@ func (s *soak) examine(out lab.Outcome, alone func(func(*lab.Rig))) (failed bool
 		real, err = rig.Verify(s.patient, out)
 		for _, v := range real {
 			failed = true
-			if cause, _ := s.causes.match(v); cause != "" {
-				continue
+			if cause, _ := s.causes.match(v); cause == "" {
+				s.report(s.minimize(rig, v, out.Whole))
 			}
-			if v.Events <= shrink.Short {
-				v = search.Minimize(s.patient, rig, v, out.Whole)
-			}
-			s.report(v)
 		}
 	})
 	if doubt, ok := errors.AsType[*lab.Doubt](err); ok {
@@ -97,6 +94,49 @@ func (s *soak) examine(out lab.Outcome, alone func(func(*lab.Rig))) (failed bool
 		return failed, nil
 	}
 	return failed, err
+}
+
+// examineLong examines a stream in the shortest form that still looks wrong, and failing that, as it is.
+func (s *soak) examineLong(ctx context.Context, rig *lab.Rig, out lab.Outcome, took time.Duration) (failed bool, err error) {
+	if len(out.Suspects) == 0 {
+		return false, nil
+	}
+	if usable, err := rig.Usable(ctx, out.Plan.Events); !usable {
+		return false, err
+	}
+	s.record.enter("shrink")
+	ctx, done := context.WithTimeout(ctx, max(10*took, time.Minute))
+	defer done()
+	short := out
+	shrink.Long(ctx, out.History, func(plan models.Plan) *models.History {
+		// A part can take far longer to judge than the whole, since all of its orders are tried.
+		ctx, done := context.WithTimeout(ctx, 2*took)
+		defer done()
+		next, _ := rig.Try(ctx, lab.Case{Plan: plan, Drawn: true})
+		if len(next.Suspects) == 0 {
+			return nil
+		}
+		if real, _ := rig.Judge(ctx, next.History, false); len(real) == 0 {
+			return nil
+		}
+		short = next
+		return next.History
+	})
+	alone := func(f func(*lab.Rig)) { f(rig) }
+	if failed, err = s.examine(short, alone); failed || err != nil || short.History == out.History {
+		return failed, err
+	}
+	return s.examine(out, alone)
+}
+
+// minimize bounds search.Minimize, a single try of which can take long on a part of a stream.
+func (s *soak) minimize(rig *lab.Rig, v models.Violation, whole bool) models.Violation {
+	if v.Events > shrink.Short {
+		return v
+	}
+	ctx, done := context.WithTimeout(s.patient, time.Minute)
+	defer done()
+	return search.Minimize(ctx, rig, v, whole)
 }
 
 // report takes a shrunk violation, and saves it at once if it is news.

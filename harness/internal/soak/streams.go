@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/redeliver/redeliver/harness/internal/lab"
 	"github.com/redeliver/redeliver/harness/internal/postgres"
-	"github.com/redeliver/redeliver/harness/internal/shrink"
 	"github.com/redeliver/redeliver/models"
 )
 
@@ -114,7 +112,7 @@ func (s *streams) run(ctx context.Context, t *track, events int) error {
 		return err
 	}
 	t.each = time.Since(began) / time.Duration(events)
-	failed, err := s.followUp(ctx, rig, out)
+	failed, err := s.examineLong(ctx, rig, out, time.Since(began))
 	switch {
 	case err != nil:
 		return err
@@ -127,38 +125,6 @@ func (s *streams) run(ctx context.Context, t *track, events int) error {
 		s.record.streamed(out.History)
 	}
 	return nil
-}
-
-// followUp examines a stream in the shortest form that still looks wrong, and failing that, as it is.
-func (s *streams) followUp(ctx context.Context, rig *lab.Rig, out lab.Outcome) (failed bool, err error) {
-	if len(out.Suspects) == 0 {
-		return false, nil
-	}
-	if usable, err := rig.Usable(ctx, out.Plan.Events); !usable {
-		return false, err
-	}
-	s.record.enter("shrink")
-	short, deadline := out, time.Now().Add(max(s.record.left()/10, time.Minute))
-	shrink.Long(out.History, func(plan models.Plan) *models.History {
-		if time.Now().After(deadline) || ctx.Err() != nil {
-			return nil
-		}
-		// Its kind may yet change, as a long stream's is only a guess.
-		next, _ := rig.Try(ctx, lab.Case{Plan: plan, Drawn: true})
-		if !slices.ContainsFunc(next.Suspects, func(v models.Violation) bool { return v.Property == out.Suspects[0].Property }) {
-			return nil
-		}
-		if real, _ := rig.Judge(ctx, next.History, false); len(real) == 0 {
-			return nil
-		}
-		short = next
-		return next.History
-	})
-	alone := func(f func(*lab.Rig)) { f(rig) }
-	if failed, err = s.examine(short, alone); failed || err != nil || short.History == out.History {
-		return failed, err
-	}
-	return s.examine(out, alone)
 }
 
 func (s *streams) openDurable(ctx context.Context, t *track) error {

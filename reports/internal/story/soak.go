@@ -60,8 +60,8 @@ func soaked(r models.Result) (items []string) {
 	switch {
 	case s.Streams > 0:
 		keys := ""
-		if s.Keys > 0 {
-			keys = " over " + words.Count(s.Keys, "key")
+		if s.Keys > 1 {
+			keys = " over " + words.Number(s.Keys) + " keys"
 		}
 		items = append(items, fmt.Sprintf("%s with %s in all, the longest of %s%s. Postgres was crashed %s.",
 			words.Count(s.Streams, "long stream"), words.Count(s.Events, "event"), words.Number(s.Longest), keys, words.Count(s.Restarts, "time")))
