@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/redeliver/redeliver/harness"
@@ -145,5 +146,42 @@ func TestOutsideLock(t *testing.T) {
 		defer mu.Unlock()
 		return guarded(add)(ctx, db, d)
 	}))
+	expect(t, run(t, cfg), "pass")
+}
+
+func TestDeliveriesThatShareAnInstance(t *testing.T) {
+	t.Parallel()
+	// The amount waits in a variable while the marker is written.
+	expect(t, run(t, quick(perInstance(func(context.Context, *pgxpool.Pool, targets.Env) (handler, error) {
+		var amount atomic.Int64
+		return func(ctx context.Context, db *pgxpool.Pool, d deposit) error {
+			amount.Store(int64(d.Amount))
+			return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+				if tag, err := tx.Exec(ctx, mark, d.args()); err != nil || tag.RowsAffected() == 0 {
+					return err
+				}
+				d.Amount = int(amount.Load())
+				return execAll(ctx, tx, d, []string{add})
+			})
+		}, nil
+	}))), "exactly-once")
+}
+
+// One branch fails and nacks while the other is still at work. That is no background work.
+func TestParallelBranches(t *testing.T) {
+	t.Parallel()
+	cfg := quick(inproc.Pgx(func(ctx context.Context, db *pgxpool.Pool, d deposit) error {
+		results := make(chan error, 2)
+		go func() { results <- guarded(add)(ctx, db, d) }()
+		go func() {
+			_, err := db.Exec(ctx, `INSERT INTO copies VALUES ($1) ON CONFLICT DO NOTHING`, d.ID)
+			results <- err
+		}()
+		if err := <-results; err != nil {
+			return err
+		}
+		return <-results
+	}))
+	cfg.Schema += `CREATE TABLE copies (id text PRIMARY KEY)`
 	expect(t, run(t, cfg), "pass")
 }

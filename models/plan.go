@@ -45,6 +45,8 @@ type Hold struct {
 	Until Point `json:"until"`
 	// Inside lets an autocommit statement run and holds its implicit commit.
 	Inside bool `json:"inside,omitempty"`
+	// Together sends the deliveries that overtake it to its own instance, whose memory they then share.
+	Together bool `json:"together,omitempty"`
 }
 
 // A Point addresses a step by what it says and not by when it came, since

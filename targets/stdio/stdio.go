@@ -4,8 +4,8 @@
 //	→ {"delivery": 3, "id": "evt_1", "attempt": 2, "body": {...}}
 //	← {"delivery": 3, "ack": true, "response": {...}}
 //
-// "ack": false is a nack and "reject": true is final. Answers may come in any
-// order, and any other output is the consumer's log.
+// "ack": false is a nack and "reject": true is final. An instance has one delivery
+// at a time, and any other output is the consumer's log.
 package stdio
 
 import (
@@ -39,7 +39,7 @@ type target struct {
 
 func (t target) Traits() targets.Traits {
 	traits := t.spec.Traits()
-	traits.NoHandshake = true
+	traits.NoHandshake, traits.Serial = true, true
 	traits.SilenceHint = `answer each delivery on standard output with a line of its own, {"delivery": N, "ack": true}, ` +
 		"and flush it: print(..., flush=True) in Python, $stdout.sync = true in Ruby"
 	return traits

@@ -11,6 +11,9 @@ import (
 	"github.com/redeliver/redeliver/models"
 )
 
+// pairsTogether is how many pairs of events also race within one instance.
+const pairsTogether = 2
+
 // depth1 tries every single disturbance, and reports whether it got through them all.
 func (s *search) depth1(ctx context.Context) (bool, error) {
 	scenarios, err := s.scenarios(ctx)
@@ -20,17 +23,22 @@ func (s *search) depth1(ctx context.Context) (bool, error) {
 	if done, err := s.phase(ctx, "depth 1", len(scenarios), slices.Values(scenarios)); !done {
 		return false, err
 	}
-	var overlaps, others []job
+	var overlaps, others, together []job
+	pairs := 0
 	for _, n := range s.nodes {
 		switch n.role {
 		case swept:
 			overlaps = append(overlaps, extend(n, disturbed, s.overlaps(n))...)
 			others = append(others, extend(n, disturbed, s.faultsAt(n))...)
+			together = append(together, extend(n, disturbed, s.onOneInstance(s.overlaps(n)))...)
 		case raced:
 			overlaps = append(overlaps, extend(n, disturbed, s.races(n))...)
+			if pairs++; pairs <= pairsTogether {
+				together = append(together, extend(n, disturbed, s.onOneInstance(s.races(n)))...)
+			}
 		}
 	}
-	jobs := slices.Concat(others, overlaps)
+	jobs := slices.Concat(others, overlaps, together)
 	if s.lab.Habits.Works() { // such trials are slow, and this is their likeliest bug
 		atAck := func(j job) bool { return len(j.Plan.Faults) > 0 && j.Plan.Faults[0].At.Step == models.AfterAck }
 		jobs = slices.Concat(slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !atAck(j) }), slices.DeleteFunc(jobs, atAck))
@@ -68,6 +76,10 @@ func (s *search) remember(j job, h *models.History) {
 		}
 	}
 	if j.role == leaf || j.role == renamed || j.role == disturbed && s.Depth < 2 {
+		return
+	}
+	// An overtaker that waited in the database got past the instance's memory, so the races between instances cover it.
+	if len(j.Plan.Holds) > 0 && j.Plan.Holds[0].Together && slices.ContainsFunc(h.Steps, func(s models.Step) bool { return s.BlockedBy != "" }) {
 		return
 	}
 	n := s.newNode(j, h)
@@ -168,6 +180,8 @@ func (s *search) seconds(n *node, late bool) iter.Seq2[role, move] {
 // schedules yields the holds that can join a node's disturbance.
 func (s *search) schedules(n *node) iter.Seq[move] {
 	switch {
+	case len(n.Plan.Holds) > 0 && n.Plan.Holds[0].Together:
+		return func(func(move) bool) {}
 	case len(n.Plan.Holds) > 0:
 		return s.preemptions(n)
 	case len(n.Plan.Faults) > 0:

@@ -181,6 +181,21 @@ func (s *search) races(n *node) iter.Seq[move] {
 	}
 }
 
+// onOneInstance yields the races among moves again, with both deliveries on one
+// instance, where they can trip over a shared connection or variable.
+func (s *search) onOneInstance(moves iter.Seq[move]) iter.Seq[move] {
+	return func(yield func(move) bool) {
+		for m := range moves {
+			_, _, delivery := m.hold.At.Actor.Delivery()
+			if _, _, overtaker := m.hold.Until.Actor.Delivery(); delivery && overtaker && !m.hold.Inside && !s.lab.Traits.Serial {
+				if m.hold.Together = true; !yield(m) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // plainest reports whether a fault is the most ordinary of its kind.
 func plainest(f models.Fault) bool {
 	return f.How == "" || f.How == models.Close || f.How == models.SerializationFailure

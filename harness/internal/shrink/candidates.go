@@ -142,6 +142,7 @@ func plainer(h *models.History) iter.Seq[models.Plan] {
 	}
 	for i, hold := range h.Plan.Holds {
 		try(hold.Until.Nth > 0, func(p *models.Plan) { p.Holds[i].Until = models.Point{Actor: hold.Until.Actor} })
+		try(hold.Together, func(p *models.Plan) { p.Holds[i].Together = false })
 		try(hold.Inside, func(p *models.Plan) { p.Holds[i].Inside = false })
 	}
 	place := func(d models.Delivery) int {

@@ -24,6 +24,11 @@ func (t *trial) reassign(s *step, news bool) {
 	gap := s.arrived.Sub(t.lastEffect)
 	switch {
 	case t.sights() || !t.habits.background && (tidies || !news || s.instance.slot == 0):
+		if s.instance.refused && !tidies {
+			if t.lastTrail, s.instance.spoilt = t.now, true; !t.habits.trails {
+				t.learn(func(h *habits) { h.trails = true })
+			}
+		}
 		if s.passes = true; s.state == waiting {
 			t.release(s)
 		}
@@ -133,6 +138,14 @@ func (t *trial) isIdle(s *step) bool {
 		// One that found no rows has proved it. Another must come round again.
 		s.instance.rounds[s.key] += 2 - min(s.Rows, 1)
 	}
+	if r.period == 0 && s.instance.rounds[s.key] >= 6 && !tx.busy && !s.Wrote && !t.disturbed { // a poller that the idle watch missed
+		t.learn(func(h *habits) {
+			if r.period = t.now.Sub(t.lastEffect) / 3; !routine {
+				r.rows = s.Rows
+			}
+			h.routines[s.key] = r
+		})
+	}
 	return true
 }
 
@@ -197,7 +210,7 @@ func (t *trial) learnRoutines() {
 			if seen.times > 1 {
 				seen.period = seen.last.Sub(seen.first) / time.Duration(seen.times-1)
 			}
-			lasts := t.now.Sub(seen.last) < max(2*seen.period, t.Idle/3)
+			lasts := t.now.Sub(seen.last) < max(2*seen.period, t.Idle/3) || seen.last.Sub(seen.first) > t.Idle/3 && t.plan.Deliveries == nil
 			if !lasts {
 				seen.period = 0
 			}

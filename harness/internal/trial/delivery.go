@@ -17,7 +17,7 @@ const maxSilences = 2
 func (t *trial) wantsDelivery() bool {
 	next := t.peek()
 	switch {
-	case next == nil || t.starts():
+	case next == nil || t.starts() || t.trailing():
 		return false
 	case t.plan.Free > 0:
 		// One that keeps being refused is tried alone, where a refusal is its own fault.
@@ -104,6 +104,9 @@ func (t *trial) freeSlot() int {
 	if t.plan.Free > 0 && !t.Traits.Serial {
 		return 1 + len(t.history.Attempts)%2
 	}
+	if i := slices.IndexFunc(t.holding, func(h *hold) bool { return h.together }); i >= 0 {
+		return t.holding[i].step.instance.slot
+	}
 	for slot := 1; ; slot++ {
 		if slot >= len(t.slots) || t.deliveryOn(t.slots[slot]) == nil && !t.isHeld(t.workers[slot]) {
 			return slot
@@ -137,9 +140,12 @@ func (t *trial) answered(a *actor, answers []models.Answer, err error) {
 		t.paused(a)
 		t.wake(in)
 	}
+	if !answers[0].Outcome.Final() {
+		in.refused, t.lastTrail = true, t.now
+	}
 	// Steps that the ack did not wait for are background work.
 	for _, s := range t.steps {
-		if s.actor == a && err == nil && t.plan.Free == 0 {
+		if s.actor == a && err == nil && !t.shared {
 			t.reassign(s, answers[0].Outcome.Final())
 		}
 	}
@@ -153,7 +159,7 @@ func (t *trial) answered(a *actor, answers []models.Answer, err error) {
 	}
 	t.end(a, answers, lost, struck)
 	for _, s := range t.steps {
-		if s.actor == a && t.plan.Free > 0 { // it was a guess, and wrong
+		if s.actor == a && t.shared { // it was a guess, and wrong
 			s.actor = cmp.Or(t.deliveryOn(in), t.worker(in))
 		}
 	}
@@ -170,7 +176,7 @@ func (t *trial) answered(a *actor, answers []models.Answer, err error) {
 // retract takes back a delivery that met an instance on its way out. Counting it
 // would make the numbers of the later ones depend on how fast a process exits.
 func (t *trial) retract(a *actor) bool {
-	if t.plan.Free > 0 || a.attempts[len(a.attempts)-1] != len(t.history.Attempts)-1 {
+	if t.shared || a.attempts[len(a.attempts)-1] != len(t.history.Attempts)-1 {
 		return false
 	}
 	for _, id := range a.entry.Events {

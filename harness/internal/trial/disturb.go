@@ -18,18 +18,21 @@ type disturbances struct {
 	turns   []string
 	// disturbed is set once a fault has fired or a hold has taken effect.
 	disturbed bool
+	// shared is set when an instance may have several deliveries, so that whose a step is can only be guessed.
+	shared bool
 }
 
 // A hold in force parks one step.
 type hold struct {
 	step      *step
 	at, until models.Point
+	together  bool
 	// stall is the fault that it comes from, if any.
 	stall []models.Fault
 }
 
 func newDisturbances(plan models.Plan) disturbances {
-	d := disturbances{faults: map[models.Point][]models.Fault{}, holds: slices.Clone(plan.Holds), turns: plan.Turns}
+	d := disturbances{faults: map[models.Point][]models.Fault{}, holds: slices.Clone(plan.Holds), turns: plan.Turns, shared: plan.Free > 0}
 	for _, f := range plan.Faults {
 		d.faults[f.At] = append(d.faults[f.At], f)
 	}
@@ -136,7 +139,8 @@ func (t *trial) hold(s *step) bool {
 	}
 	h := &hold{step: s, at: s.point()}
 	if i := t.planned(s, s.state == halfway); i >= 0 {
-		h.until = t.holds[i].Until
+		h.until, h.together = t.holds[i].Until, t.holds[i].Together && !t.Traits.Serial
+		t.shared = t.shared || h.together
 		t.holds = slices.Delete(t.holds, i, i+1)
 	} else if s.state == halfway || t.strikeAt(s, models.Stall).Kind == "" {
 		return false

@@ -236,7 +236,7 @@ func (t *trial) polled(in *instance, every bool) bool {
 			continue
 		}
 		// A poller that has died, or is another instance's to run, never comes round.
-		patience := 3*r.period + min(longQuiet, t.Rules.Watch)
+		patience := 3*r.period + longQuiet
 		if !in.awake {
 			patience += 3 * t.habits.boot
 		}

@@ -26,6 +26,8 @@ type habits struct {
 	cold bool
 	// background is set when there are steps outside deliveries, and works when any of them had an effect.
 	background, works bool
+	// trails is set once a step came after a nack, as from the other branch of a Promise.all.
+	trails bool
 	// silent is set once a delivery has timed out.
 	silent bool
 	// seeds is set when an instance was seen to write as it started.

@@ -33,6 +33,8 @@ type instance struct {
 	// active is set while it takes part in the trial. Otherwise its steps wait in backlog.
 	active  bool
 	backlog []*step
+	// refused is set once it has nacked in this trial.
+	refused bool
 	// spoilt is set when it may carry something over into another trial.
 	spoilt bool
 	txs    map[faults.Session]*transaction

@@ -54,3 +54,12 @@ func (t *trial) paused(a *actor) {
 		t.learn(func(h *habits) { h.think = pause })
 	}
 }
+
+// trailing reports whether what a nacked delivery had begun may still be going on.
+func (t *trial) trailing() bool {
+	if !t.habits.trails || len(t.active) > 0 {
+		return false
+	}
+	open := slices.ContainsFunc(t.slots, func(in *instance) bool { return in != nil && in.refused && in.active && in.door.Holding() })
+	return !t.due(t.lastTrail.Add(shortQuiet)) || open && !t.due(t.lastTrail.Add(10*shortQuiet))
+}

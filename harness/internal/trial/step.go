@@ -126,7 +126,7 @@ func (t *trial) arrive(s *step) {
 	case tx.actor == nil:
 	case slices.Contains(t.active, tx.actor):
 		s.actor = tx.actor
-	case t.plan.Free == 0 || tx.actor.entry == nil && t.habits.background: // a free trial can only guess whose it was
+	case !t.shared || tx.actor.entry == nil && t.habits.background:
 		s.actor = nil
 	}
 	t.steps = append(t.steps, s)
@@ -134,7 +134,7 @@ func (t *trial) arrive(s *step) {
 	case starting || t.habits.startup[s.key] || begins && t.habits.background || t.Idle > 0 && t.plan.Deliveries == nil:
 		s.actor, s.passes = cmp.Or(s.actor, t.worker(in)), true
 	case s.actor == nil || s.background || t.Traits.Queue && in.slot > 0 || t.habits.workers[s.key] && in.slot > 0:
-		t.reassign(s, t.plan.Free == 0)
+		t.reassign(s, !t.shared && !in.refused)
 		return
 	default:
 		t.paused(s.actor)

@@ -38,6 +38,8 @@ type trial struct {
 	disturbances
 	drain
 	clock
+	// lastTrail is when a delivery last nacked, or a step came that trailed a nack.
+	lastTrail time.Time
 	// stale is set when a lock may have been freed.
 	stale bool
 	// probed holds the step keys that Options.Probe has held.
@@ -137,7 +139,7 @@ func (t *trial) run() error {
 
 // instancesWanted is how many are started ahead. More follow on demand.
 func (t *trial) instancesWanted() int {
-	if len(t.plan.Holds) > 0 || t.plan.Free > 0 || len(t.plan.Turns) > 0 ||
+	if slices.ContainsFunc(t.plan.Holds, func(h models.Hold) bool { return !h.Together }) || t.plan.Free > 0 || len(t.plan.Turns) > 0 ||
 		slices.ContainsFunc(t.plan.Faults, func(f models.Fault) bool { return f.Kind == models.Stall }) {
 		return 2
 	}
@@ -163,6 +165,7 @@ func (t *trial) instance(slot int) *instance {
 	}
 	if !in.active {
 		in.active, in.txs, in.rounds, in.unanswered = true, map[faults.Session]*transaction{}, map[string]int{}, map[string]bool{}
+		in.refused = false
 		in.log.news()
 		for _, s := range in.backlog {
 			t.arrive(s)
@@ -237,7 +240,7 @@ func (t *trial) advance() bool {
 
 // finished reports whether nothing is left to do or to watch for.
 func (t *trial) finished() bool {
-	if len(t.active) > 0 || t.dirty || !t.queue.empty() || t.starts() ||
+	if len(t.active) > 0 || t.dirty || !t.queue.empty() || t.starts() || t.trailing() ||
 		slices.ContainsFunc(t.steps, func(s *step) bool { return s.state != waiting }) {
 		return false
 	}
