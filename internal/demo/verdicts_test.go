@@ -49,6 +49,16 @@ func TestPairsSurviveAnyOneDisturbance(t *testing.T) {
 	})
 }
 
+// A default search may run out of budget in depth 2, which would prove nothing of these.
+func TestSafeTwinsSurviveAnyTwoDisturbances(t *testing.T) {
+	testenv.Slow(t)
+	each(t, only(models.Pass, selected(t, "pairs")), func(t *testing.T, s catalog.Strategy) {
+		if r := expect(t, quick(s), s.Want); r.Depth != 2 {
+			t.Errorf("finished depth %d, want 2", r.Depth)
+		}
+	})
+}
+
 // The answers are Hermitage's, written here apart from the catalog's own.
 func TestHermitage(t *testing.T) {
 	occurs := []string{"lost-update-read-committed", "read-skew-read-committed", "write-skew-read-committed", "write-skew-repeatable-read"}
