@@ -12,8 +12,9 @@ import (
 	"github.com/redeliver/redeliver/reports/internal/words"
 )
 
-// Cause names what a violation has in common with others that the same fix would cure.
-func Cause(v models.Violation) string { return story.Cause(v) }
+// Cause names what a violation has in common with others that the same fix would
+// cure: the mistake, if that could be diagnosed, or else the steps that were struck.
+func Cause(v models.Violation) (name string, diagnosed bool) { return story.Cause(v) }
 
 // Merge joins the results that Write saved in dirs: shards of a soak, or separate
 // runs on one consumer. It keeps the smallest violation of each cause. The whole
@@ -96,7 +97,8 @@ func (p part) addTo(whole *models.Result) {
 		if p.Soak != nil {
 			whole.Count(p.Soak.Causes[i], v)
 		} else {
-			whole.Count(models.Cause{Name: Cause(v), Trials: 1, Seconds: p.Seconds}, v)
+			name, _ := Cause(v)
+			whole.Count(models.Cause{Name: name, Trials: 1, Seconds: p.Seconds}, v)
 		}
 	}
 	sum, s := whole.Soak, cmp.Or(p.Soak, &models.Soak{Finished: true})

@@ -31,7 +31,8 @@ func failsWith(events int) func(*models.Result) {
 	return func(r *models.Result) {
 		v := raced().Violations[0]
 		v.Events = events
-		r.Verdict, r.Violations, r.Soak.Causes = models.Fail, []models.Violation{v}, []models.Cause{{Name: reports.Cause(v), Trials: 4, Seconds: float64(events)}}
+		cause, _ := reports.Cause(v)
+		r.Verdict, r.Violations, r.Soak.Causes = models.Fail, []models.Violation{v}, []models.Cause{{Name: cause, Trials: 4, Seconds: float64(events)}}
 	}
 }
 

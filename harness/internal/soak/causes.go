@@ -30,6 +30,10 @@ type pattern struct {
 	needs []models.Coverage
 }
 
+func (p pattern) within(has []models.Coverage) bool {
+	return !slices.ContainsFunc(p.needs, func(need models.Coverage) bool { return !slices.Contains(has, need) })
+}
+
 func disturbances(h *models.History) []models.Coverage {
 	var c search.Coverage
 	c.Add(h, false)
@@ -55,7 +59,7 @@ func (c *causes) match(v models.Violation) (cause string, familiar bool) {
 		if !search.Alike(p.like, v) {
 			continue
 		}
-		if familiar = true; !slices.ContainsFunc(p.needs, func(need models.Coverage) bool { return !slices.Contains(has, need) }) {
+		if familiar = true; p.within(has) {
 			return p.cause, true
 		}
 	}
@@ -141,7 +145,14 @@ func (s *soak) minimize(rig *lab.Rig, v models.Violation, whole bool) models.Vio
 
 // report takes a shrunk violation, and saves it at once if it is news.
 func (s *soak) report(v models.Violation) {
-	cause := reports.Cause(v)
+	cause, diagnosed := reports.Cause(v)
+	// A known mistake that strikes twice can end in another kind, which no shrinking takes away.
+	for _, p := range s.causes.patterns {
+		if !diagnosed && p.like.Property == v.Property && v.Property != models.Invariants && p.within(disturbances(v.History)) {
+			cause = p.cause
+			break
+		}
+	}
 	s.causes.add(cause, v)
 	s.record.found(cause, v)
 }

@@ -13,9 +13,9 @@ import (
 
 // Cause names what a violation has in common with others that the same fix would
 // cure: the mistake where that is clear, or else the steps that were struck.
-func Cause(v models.Violation) string {
+func Cause(v models.Violation) (name string, diagnosed bool) {
 	if f := Of(v).Finding; f != nil {
-		return Title(v) + ", " + f.Name
+		return string(v.Property) + ": " + f.Name, true
 	}
 	var struck []string
 	for i := 0; v.History != nil && i < len(v.History.Steps); i++ {
@@ -27,9 +27,9 @@ func Cause(v models.Violation) string {
 	}
 	slices.Sort(struck)
 	if struck = slices.Compact(struck); len(struck) == 0 {
-		return Title(v)
+		return Title(v), false
 	}
-	return Title(v) + ", with a fault " + words.List(struck[:min(len(struck), 3)])
+	return Title(v) + ", with a fault " + words.List(struck[:min(len(struck), 3)]), false
 }
 
 func seconds(s float64) string {
