@@ -78,7 +78,7 @@ func (r *Runner) Try(ctx context.Context, plan models.Plan) (*models.History, []
 		return out.History, nil, err
 	}
 	found, err := r.rig.Verify(ctx, out)
-	if errors.Is(err, lab.ErrMemory) {
+	if errors.Is(err, lab.ErrAgain) {
 		return r.Try(ctx, plan)
 	}
 	return out.History, found, err

@@ -116,6 +116,16 @@ func (s *Shapes) Masked() []string {
 	return slices.Compact(list)
 }
 
+// Opaque counts the slots of a table in which any value at all is masked.
+func (s *Shapes) Opaque(table string) (n int) {
+	for at, m := range s.masks {
+		if m.any && at.table == table {
+			n++
+		}
+	}
+	return n
+}
+
 // Unmoved lists the clock readings that time cannot move, being inside JSON or text.
 func (s *Shapes) Unmoved() []string {
 	var list []string

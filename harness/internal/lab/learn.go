@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -183,17 +184,24 @@ func (l *Lab) leaveOut(clean *models.History, restless []models.Table) {
 // serial ids, and masks what comes out differently.
 func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
 	l := r.lab
-	for shift, ticked := l.shiftable, false; ; {
-		second, err := r.run(ctx, first.Plan, trial.Options{Fresh: true, Probe: true, Shift: shift, Patience: l.patience() / 4})
+	for shift, ticked, probe := l.shiftable, false, true; ; {
+		second, err := r.run(ctx, first.Plan, trial.Options{Fresh: true, Probe: probe, Shift: shift, Patience: l.patience() / 4})
 		if err != nil {
 			return err
 		}
 		shapes := l.shapes.Load()
 		learnt, ok := shapes.Learn(first.State, second.State)
+		// A number that differs because it was written more often is not random.
+		ok = ok && !slices.ContainsFunc(first.State.Tables, func(t models.Table) bool {
+			return learnt.Opaque(t.Name) > shapes.Opaque(t.Name) &&
+				!sameCourse(first, second, func(s models.Step) bool { return s.Wrote && sqltext.Mentions(s.Fingerprint, t.Name) })
+		})
 		switch {
-		case shift && len(l.Sequences()) > 0 && (!ok || !l.Habits.Background() && !sameCourse(first, second)):
+		case shift && len(l.Sequences()) > 0 && (!ok || !sameCourse(first, second, func(models.Step) bool { return !l.Habits.Background() })):
 			l.shapes.Store(shapes.LearnSerials(first.State, second.State, l.Catalog.Tables))
 			l.shiftable, shift = false, false
+		case !ok && probe: // being slowed down may have cost it a lease
+			probe = false
 		case !ok:
 			_, how := properties.Diffs(shapes, first.State, second.State)
 			return Doubtf("two clean runs on new instances ended differently (%s), so there is no reference to compare with. "+
@@ -209,18 +217,18 @@ func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
 	}
 }
 
-// sameCourse reports whether two runs found and changed as many rows as each other.
-func sameCourse(a, b *models.History) bool {
+// sameCourse reports whether the steps that count found and changed as many rows in one run as in the other.
+func sameCourse(a, b *models.History, counts func(models.Step) bool) bool {
 	course := func(h *models.History) map[string]int {
 		rows := map[string]int{}
 		for _, s := range h.Steps {
-			if s.Rows > 0 {
+			if s.Rows > 0 && s.Gated() && counts(s) {
 				rows[s.Fingerprint] += s.Rows
 			}
 		}
 		return rows
 	}
-	return fmt.Sprint(course(a)) == fmt.Sprint(course(b))
+	return maps.Equal(course(a), course(b))
 }
 
 func (l *Lab) mentions(token string) bool {

@@ -12,9 +12,9 @@ import (
 	"github.com/redeliver/redeliver/properties"
 )
 
-// ErrMemory means that warm instances carried something from one trial into the
-// next. Later trials get new ones, and the results so far should be thrown away.
-var ErrMemory = errors.New("the consumer remembers earlier trials")
+// ErrAgain means that trials have to be run differently from now on, and that
+// the results so far should be thrown away.
+var ErrAgain = errors.New("quick trials do not suit the consumer")
 
 // A Case is a plan to try.
 type Case struct {
@@ -130,8 +130,9 @@ func (r *Rig) Verify(ctx context.Context, out Outcome) ([]models.Violation, erro
 		// It only needed more time. If it always does, every trial has to grant it.
 		if hasty, err := r.Try(ctx, out.Case); err != nil {
 			return nil, err
-		} else if len(hasty.Suspects) > 0 {
+		} else if len(hasty.Suspects) > 0 && !l.Habits.Slow() {
 			l.Habits.GoSlow()
+			return nil, fmt.Errorf("%w: it takes real time to recover from a fault", ErrAgain)
 		}
 		return nil, nil
 	}
@@ -169,7 +170,7 @@ func (r *Rig) explain(ctx context.Context, out Outcome) (bool, error) {
 		return false, err
 	}
 	l.Habits.GoCold()
-	return true, ErrMemory
+	return true, fmt.Errorf("%w: its instances remember earlier trials", ErrAgain)
 }
 
 // Confirm runs a case on new instances and new backends until it violates the

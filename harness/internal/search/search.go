@@ -109,7 +109,7 @@ func Run(ctx context.Context, l *lab.Lab, o Options) (models.Result, error) {
 		switch {
 		case errors.Is(err, trial.ErrBackground):
 			l.FollowBackground()
-		case !errors.Is(err, lab.ErrMemory):
+		case !errors.Is(err, lab.ErrAgain):
 			s.result.Notes = notes
 			return s.conclude(ctx, err), nil
 		}
@@ -146,7 +146,7 @@ func (s *search) run(ctx context.Context) (err error) {
 	if bounded.Err() != nil && err != nil {
 		err = context.Cause(bounded)
 	}
-	if !errors.Is(err, trial.ErrBackground) && !errors.Is(err, lab.ErrMemory) {
+	if !errors.Is(err, trial.ErrBackground) && !errors.Is(err, lab.ErrAgain) {
 		s.minimize(ctx)
 	}
 	close(searched)

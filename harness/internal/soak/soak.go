@@ -125,7 +125,7 @@ func (s *soak) attempt(ctx context.Context) error {
 		switch err := s.alternate(ctx, l, server); {
 		case errors.Is(err, trial.ErrBackground):
 			l.FollowBackground()
-		case !errors.Is(err, lab.ErrMemory):
+		case !errors.Is(err, lab.ErrAgain):
 			return &lab.Doubt{Cause: l.Explain(ctx, err)}
 		}
 	}

@@ -54,6 +54,9 @@ func (t *trial) deliver() bool {
 	}
 	t.pop()
 	a := &actor{instance: in, entry: e, counts: map[string]int{}, since: t.now, warm: in.used, last: -1}
+	if t.shared { // it may wait for a connection, which it does not on an instance of its own
+		a.lastKey = "shared"
+	}
 	batch := t.messages(a)
 	t.record(in, models.Step{Kind: models.Sent, Actor: a.name, Args: e.Events})
 	if e.epoch != t.epoch {
@@ -117,7 +120,7 @@ func (t *trial) freeSlot() int {
 // deliveryOn returns the instance's oldest delivery in flight, preferring one with no step at a gate.
 func (t *trial) deliveryOn(in *instance) (found *actor) {
 	for _, a := range t.active {
-		if a.instance == in && (found == nil || t.hasStep(found) && !t.hasStep(a)) {
+		if a.instance == in && (found == nil || t.hasStep(found) && !t.hasStep(a) || t.isHeld(found) && !t.isHeld(a)) {
 			found = a
 		}
 	}

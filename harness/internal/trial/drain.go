@@ -237,6 +237,9 @@ func (t *trial) polled(in *instance, every bool) bool {
 		}
 		// A poller that has died, or is another instance's to run, never comes round.
 		patience := 3*r.period + longQuiet
+		if in.spoilt { // it was faulted, and may be backing off
+			patience += t.Rules.Timeout
+		}
 		if !in.awake {
 			patience += 3 * t.habits.boot
 		}

@@ -116,6 +116,9 @@ func (h *Habits) Sleepy() bool {
 	return now.works || now.silent || now.slow || now.think > 20*time.Millisecond
 }
 
+// Slow reports whether GoSlow has been called.
+func (h *Habits) Slow() bool { return h.get().slow }
+
 // GoSlow grants real time to every trial in which a fault fires.
 func (h *Habits) GoSlow() { h.learn(func(h *habits) { h.slow = true }) }
 

@@ -115,6 +115,11 @@ func (t *trial) holder(pids []uint32) *actor {
 	}
 	for _, in := range t.slots {
 		if in != nil && in.active && in.door.Has(pids) {
+			for session, tx := range in.txs {
+				if tx.actor != nil && slices.Contains(pids, session.PID()) && (tx.actor.entry == nil || slices.Contains(t.active, tx.actor)) {
+					return tx.actor
+				}
+			}
 			if a := t.deliveryOn(in); a != nil {
 				return a
 			}

@@ -25,7 +25,7 @@ func (t *trial) thinking() *actor {
 			return a
 		}
 		patience := min(longQuiet, t.Rules.Timeout/4) + 2*t.habits.think
-		if t.habits.waits[a.lastKey] && t.Patience == 0 {
+		if (t.habits.waits[a.lastKey] || t.shared && a.total > 0) && t.Patience == 0 {
 			patience = shortQuiet + 2*t.habits.think
 		}
 		if t.Traits.Queue { // a job must not be disturbed while it is being enqueued
@@ -37,7 +37,9 @@ func (t *trial) thinking() *actor {
 		if !t.due(a.since.Add(patience)) {
 			return a
 		}
-		a.quiet = !t.habits.waits[a.lastKey] && a.instance.awake
+		if key := a.lastKey; !t.habits.waits[key] && a.instance.awake && (!t.shared || a.total == 0) {
+			t.learn(func(h *habits) { h.waits[key] = true })
+		}
 		t.passTurn(a)
 	}
 	return nil
@@ -45,12 +47,7 @@ func (t *trial) thinking() *actor {
 
 // paused notes how long a delivery took to come to its next step, or to its answer.
 func (t *trial) paused(a *actor) {
-	pause := t.now.Sub(a.since)
-	switch {
-	case a.quiet:
-		a.quiet = false
-		t.learn(func(h *habits) { h.waits[a.lastKey] = true })
-	case t.Probe && a.total > 0 && pause > t.habits.think:
+	if pause := t.now.Sub(a.since); t.Probe && a.total > 0 && pause > t.habits.think {
 		t.learn(func(h *habits) { h.think = pause })
 	}
 }

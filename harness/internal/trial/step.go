@@ -285,7 +285,9 @@ func (t *trial) follow(s *step, idle bool) {
 	if txs[s.session] == nil {
 		txs[s.session] = &transaction{}
 	}
-	if tx := txs[s.session]; !sqltext.IsBegin(s.Fingerprint) {
+	if tx := txs[s.session]; t.shared && !t.habits.background && sqltext.IsBegin(s.Fingerprint) {
+		tx.actor = s.actor
+	} else if !sqltext.IsBegin(s.Fingerprint) {
 		tx.actor, tx.first, tx.busy = s.actor, cmp.Or(tx.first, s.Fingerprint), tx.busy || !idle && !s.passes
 	}
 }

@@ -67,8 +67,6 @@ type actor struct {
 	reads map[string]int
 	// overlapped is set once another was in flight with it.
 	overlapped bool
-	// quiet is set when others went on without it.
-	quiet bool
 	// warm is set if its instance had been used before.
 	warm bool
 }
