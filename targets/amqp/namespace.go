@@ -68,30 +68,39 @@ func openNamespace(ctx context.Context, s *server, o Options, subscribed func())
 }
 
 func (n *namespace) connect() error {
-	uri := n.server.uri
 	everything := map[string]string{"configure": ".*", "write": ".*", "read": ".*"}
-	err := n.server.call(n.ctx, http.MethodPut, everything, nil, "permissions", n.vhost, uri.Username)
+	err := n.server.call(n.ctx, http.MethodPut, everything, nil, "permissions", n.vhost, n.server.uri.Username)
 	if err == nil && len(n.Definitions) > 0 {
 		err = n.server.call(n.ctx, http.MethodPost, n.Definitions, nil, "definitions", n.vhost)
 	}
 	if err != nil {
 		return err
 	}
-	socket, err := n.server.dial(n.ctx)
-	if err != nil {
-		return err
+	// A busy broker hangs up on a handshake that it was too slow for.
+	for range 3 {
+		if n.channel, err = n.openChannel(); err == nil {
+			break
+		}
 	}
-	context.AfterFunc(n.ctx, func() { _ = socket.Close() })
-	conn, err := amqp091.Open(socket, amqp091.Config{Vhost: n.vhost, SASL: []amqp091.Authentication{uri.PlainAuth()}, Locale: "en_US"})
 	if err != nil {
-		return err
-	}
-	if n.channel, err = conn.Channel(); err != nil {
 		return err
 	}
 	addr, err := broker.Tap(n.ctx, n.server.dial, func(consumer, server net.Conn) { newConnection(n, consumer, server).relay() })
 	n.url = "amqp://guest:guest@" + addr.String() + "/%2F"
 	return err
+}
+
+func (n *namespace) openChannel() (*amqp091.Channel, error) {
+	socket, err := n.server.dial(n.ctx)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(n.ctx, func() { _ = socket.Close() })
+	conn, err := amqp091.Open(socket, amqp091.Config{Vhost: n.vhost, SASL: []amqp091.Authentication{n.server.uri.PlainAuth()}, Locale: "en_US"})
+	if err != nil {
+		return nil, err
+	}
+	return conn.Channel()
 }
 
 func (n *namespace) Vars() map[string]string { return map[string]string{urlVar: n.url} }

@@ -93,6 +93,7 @@ func (n *node) start(program string) (*server, error) {
 			"management.tcp.ip = " + loopback.Host, "management.tcp.port = " + management,
 			"management_agent.disable_metrics_collector = true",
 			"default_user = " + user, "default_pass = " + password,
+			"handshake_timeout = 120000", // a busy machine can outlast the usual 10 s
 			"disk_free_limit.absolute = 1MB", "log.console.level = error", "",
 		}, "\n"),
 	} {
