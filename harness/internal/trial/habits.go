@@ -92,8 +92,10 @@ func (h *Habits) GoCold() { h.learn(func(h *habits) { h.cold = true }) }
 // Background reports whether work outside deliveries is being followed.
 func (h *Habits) Background() bool { return h.get().background }
 
-// FollowBackground starts to follow it, and forgets how it was timed.
-func (h *Habits) FollowBackground() { h.learn(func(h *habits) { h.background, h.lag = true, 0 }) }
+// FollowBackground starts to follow it, and forgets what may have been mistaken for something else.
+func (h *Habits) FollowBackground() {
+	h.learn(func(h *habits) { h.background, h.lag, h.think, h.startup = true, 0, 0, nil })
+}
 
 // Polls reports whether any step is known to repeat while there is nothing to do.
 func (h *Habits) Polls() bool { return h.get().longestPeriod() > 0 }
@@ -126,7 +128,7 @@ func (h *Habits) GoSlow() { h.learn(func(h *habits) { h.slow = true }) }
 func (h *Habits) Starting(keys []string) {
 	h.learn(func(h *habits) {
 		for _, key := range keys {
-			h.startup[key] = true
+			h.startup[key] = !h.workers[key]
 		}
 	})
 }
