@@ -239,20 +239,23 @@ func (s *search) repeats(n *node) iter.Seq[move] {
 	return slices.Values(moves)
 }
 
-const ranks = 4
+const ranks = 5
 
-// rank orders depth 2 by promise. Steps that exist only on retry and clean-up
-// paths go first; variants of what has been tried, such as a reset for a close, last.
+// rank orders depth 2 by promise. First come faults on a delivery whose duplicate
+// has been acked in its name, then steps that exist only on retry and clean-up
+// paths. Variants of what has been tried, such as a reset for a close, come last.
 func (s *search) rank(n *node, m move) int {
 	switch {
 	case m.fault != nil && !plainest(*m.fault) || m.split:
-		return 3
+		return 4
 	case !n.typical:
-		return 2
-	case m.step != nil && m.step.Gated() && (!s.usual[m.step.Fingerprint] || m.step.Beside):
+		return 3
+	case n.trusting && m.fault != nil && m.step.Held:
 		return 0
+	case m.step != nil && m.step.Gated() && (!s.usual[m.step.Fingerprint] || m.step.Beside):
+		return 1
 	}
-	return 1
+	return 2
 }
 
 // withSamples lets every eighth job be a sample, while there are any left.

@@ -24,10 +24,7 @@ func (t *trial) thinking() *actor {
 		if len(t.holding) == 0 && len(t.turns) == 0 && !slices.ContainsFunc(t.active, t.hasStep) {
 			return a
 		}
-		patience := min(longQuiet, t.Rules.Timeout/4) + 2*t.habits.think
-		if (t.habits.waits[a.lastKey] || t.shared && a.total > 0) && t.Patience == 0 {
-			patience = shortQuiet + 2*t.habits.think
-		}
+		patience := t.quiet(t.habits.waits[a.lastKey] || t.shared && a.total > 0)
 		if t.Traits.Queue { // a job must not be disturbed while it is being enqueued
 			patience = t.Rules.StartTimeout / 2
 		}
@@ -43,6 +40,38 @@ func (t *trial) thinking() *actor {
 		t.passTurn(a)
 	}
 	return nil
+}
+
+// quiet is how long a delivery is waited for, where it is or is not known to wait for something out of sight.
+func (t *trial) quiet(known bool) time.Duration {
+	if known && t.Patience == 0 {
+		return shortQuiet + 2*t.habits.think
+	}
+	return min(longQuiet, t.Rules.Timeout/4) + 2*t.habits.think
+}
+
+// releaseOwnWorker lets a step of the worker go on whose instance a delivery has
+// gone quiet: the worker may have the connection or the mutex that it needs. A
+// poll goes soon. Other work might only be ahead of an ack that is on its way.
+func (t *trial) releaseOwnWorker(a *actor) bool {
+	for _, s := range t.steps {
+		if s.actor != t.workers[a.instance.slot] || t.Traits.Queue {
+			continue
+		}
+		_, routine := t.habits.routines[s.key]
+		key, patience := "worker\n"+a.lastKey, shortQuiet
+		if !routine {
+			patience = t.quiet(t.habits.waits[key])
+		}
+		if t.due(a.since.Add(patience)) && t.ready(s) {
+			if !routine && !t.habits.waits[key] && a.instance.awake {
+				t.learn(func(h *habits) { h.waits[key] = true })
+			}
+			t.release(s)
+			return true
+		}
+	}
+	return false
 }
 
 // paused notes how long a delivery took to come to its next step, or to its answer.

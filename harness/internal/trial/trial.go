@@ -217,8 +217,7 @@ func (t *trial) advance() bool {
 			return false
 		}
 		if a := t.thinking(); a != nil {
-			// It may be waiting for a connection or a mutex that its own instance's worker has.
-			return !t.Traits.Queue && t.due(a.since.Add(shortQuiet)) && t.releaseAny(t.workers[a.instance.slot])
+			return t.releaseOwnWorker(a)
 		}
 	}
 	for _, a := range t.active {

@@ -93,6 +93,9 @@ func remarks(v models.Violation) (all []string) {
 	if v.History != nil && v.History.Plan.Free > 0 {
 		all = append(all, "It needs statements to really overlap, so a replay may take several tries.")
 	}
+	if v.History != nil && slices.ContainsFunc(v.History.Plan.Holds, func(h models.Hold) bool { return h.Together }) {
+		all = append(all, "Both deliveries ran on one instance, and on two it does not happen: look for a variable or a connection that they share.")
+	}
 	if len(v.Ignore) > 0 {
 		all = append(all, fmt.Sprintf("If this difference is bookkeeping that you accept, ignore: [%s] leaves it out. That does not make it harmless.",
 			words.Line(strings.Join(v.Ignore, ", "))))
