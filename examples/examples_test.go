@@ -35,7 +35,7 @@ func TestGoTest(t *testing.T) {
 	testenv.Slow(t)
 	t.Setenv("REDELIVER_OUT", t.TempDir())
 	output := cli.Expect(t, 1, "go", "test", "-C", "gotest", "-v", "-tags", "broken")
-	for _, want := range []string{"--- PASS: TestFixed", "--- FAIL: TestBroken", models.Partial} {
+	for _, want := range []string{"--- PASS: TestFixed", "--- FAIL: TestBroken", models.Lost} {
 		if !strings.Contains(output, want) {
 			t.Errorf("%q is missing from:\n%s", want, output)
 		}

@@ -21,13 +21,13 @@ func TestDrivers(t *testing.T) {
 		{"pgx", models.Duplicated, nil},
 		{"libpq", models.Lost, nil},
 		{"gorm", models.Partial, nil},
-		{"psycopg2", models.Partial, cli.Python("psycopg2")},
+		{"psycopg2", models.Lost, cli.Python("psycopg2")},
 		{"psycopg3", models.Duplicated, cli.Python("psycopg")},
 		{"asyncpg", models.Lost, cli.Python("asyncpg")},
 		{"sqlalchemy", models.Partial, cli.Python("sqlalchemy, psycopg2")},
 		{"node-pg", models.Duplicated, cli.Node("node")},
-		{"postgres-js", models.Partial, cli.Node("node")},
-		{"jdbc", models.Partial, []string{"javap", "-cp", "/usr/share/java/postgresql.jar", "org.postgresql.Driver"}},
+		{"postgres-js", models.Lost, cli.Node("node")},
+		{"jdbc", models.Lost, []string{"javap", "-cp", "/usr/share/java/postgresql.jar", "org.postgresql.Driver"}},
 		{"activerecord", models.Duplicated, []string{"ruby", "-ractive_record", "-rpg", "-e", ""}},
 	} {
 		t.Run(d.name, func(t *testing.T) {
