@@ -40,6 +40,8 @@ linters:
           allow:
             - github.com/redeliver/redeliver/models
             - github.com/redeliver/redeliver/properties
+            - github.com/redeliver/redeliver/internal/jsonleaf
+            - github.com/redeliver/redeliver/internal/sqltext
           deny:
             - {pkg: github.com/redeliver/redeliver, desc: it is not below this layer}
             - {pkg: os, desc: this layer does no I/O}

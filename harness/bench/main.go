@@ -1,7 +1,7 @@
 // Bench measures redeliver against a hand-rolled stress loop and against bare
 // Postgres, in one run on one server. It prints Markdown; see docs/performance.md.
 //
-//	go run ./harness/internal/bench [flags] [section...]
+//	go run ./harness/bench [flags] [section...]
 package main
 
 import (

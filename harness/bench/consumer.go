@@ -70,7 +70,7 @@ func playRole(role string) {
 	ctx := context.Background()
 	db := must(pgxpool.New(ctx, os.Getenv("DATABASE_URL")))
 	if role == "http" {
-		check(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:gosec // on loopback
+		check(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var d deposit
 			if json.NewDecoder(r.Body).Decode(&d) != nil || handle(ctx, db, d) != nil {
 				w.WriteHeader(http.StatusInternalServerError)

@@ -264,7 +264,7 @@ func (b *bench) stress(cfg harness.Config[models.Event], workers int, seed uint6
 	)
 	for w := range workers {
 		running.Go(func() {
-			s, random := b.newStress(cfg), rand.New(rand.NewPCG(seed, uint64(w))) //nolint:gosec // a seeded test
+			s, random := b.newStress(cfg), rand.New(rand.NewPCG(seed, uint64(w)))
 			defer s.close()
 			ready := time.Now()
 			for s.acks.Store(0); failed.Load() == 0 && time.Since(began) < limit; {

@@ -28,7 +28,7 @@ func (b *bench) bugs(pairs bool) {
 			ours, theirs []time.Duration
 			missed       int
 		)
-		for seed := range uint64(b.seeds) { //nolint:gosec // a count
+		for seed := range uint64(b.seeds) {
 			cfg := demo.Config(s)
 			ours = append(ours, b.firstFailure(cfg, seed))
 			// Once most seeds have missed, the median is beyond the limit whatever the rest do.
@@ -40,11 +40,10 @@ func (b *bench) bugs(pairs bool) {
 				theirs = append(theirs, took)
 			}
 		}
-		mine, loop, share := median(ours), "over "+b.limit.String(), ""
+		mine := median(ours)
+		loop, share := "over "+b.limit.String(), "under "+ratio(mine, b.limit)
 		if other := median(theirs); other != never {
 			loop, share = other.Round(time.Millisecond).String(), ratio(mine, other)
-		} else {
-			share = "under " + ratio(mine, b.limit)
 		}
 		fmt.Printf("| %s | %v | %s | %d of %d | %s |\n", strings.TrimPrefix(s.Name, "pairs/"), mine.Round(time.Millisecond), loop, len(theirs)-missed, len(theirs), share)
 	}
