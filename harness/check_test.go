@@ -60,7 +60,7 @@ func TestAFailureBecomesARegressionTest(t *testing.T) {
 	swallowing := func(statements ...string) handler {
 		return func(ctx context.Context, db *pgxpool.Pool, d deposit) error {
 			if _, err := db.Exec(ctx, "SELECT count(*) FROM accounts"); err != nil {
-				return nil //nolint:nilerr // the bug
+				return nil // the bug
 			}
 			return guarded(statements...)(ctx, db, d)
 		}

@@ -112,7 +112,7 @@ func (c comparison) reference(order []operation) (state models.State, ok bool, e
 // undecided settles a history with too many orders. If orders drawn at random
 // all end alike, the events commute, and the orders left untried do not matter.
 func (c comparison) undecided(order []operation, expected models.State) ([]models.Violation, error) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // a fixed seed keeps the verdict repeatable
+	random := rand.New(rand.NewPCG(1, 2))
 	for range 8 {
 		state, ok, err := c.reference(shuffled(order, random))
 		if err != nil {

@@ -40,6 +40,9 @@ func (a *admin) writers(ctx context.Context) (names []string, err error) {
 }
 
 func (a *admin) blockers(ctx context.Context, pid uint32) (pids []uint32, err error) {
+	// Cancelling would close the connection, and leave nothing to end a blocked statement with.
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), serverPatience)
+	defer done()
 	err = a.ask(ctx, &pids, `SELECT (pg_blocking_pids($1) || pg_safe_snapshot_blocking_pids($1))::oid[]`, pid)
 	return pids, err
 }

@@ -126,7 +126,7 @@ func (g *Gate) admit(s *session, password string) bool {
 		return false
 	}
 	for s.login = l; s.key == 0 || g.sessions[s.key] != nil; {
-		s.key = rand.Uint32() >> 1 //nolint:gosec // it only lets a local client cancel a statement
+		s.key = rand.Uint32() >> 1
 	}
 	g.sessions[s.key], l.door.sessions[s] = s, true
 	l.door.used.Store(true)

@@ -28,7 +28,7 @@ type Each []error
 func (e Each) Error() string { return fmt.Sprint([]error(e)) }
 
 // Reject, alone or wrapped, is a final no.
-var Reject = errors.New("rejected") //nolint:staticcheck,errname // named after the outcome
+var Reject = errors.New("rejected") //nolint:staticcheck // named after the outcome
 
 // New returns a target that calls factory for each instance. ctx lasts as long
 // as the instance: run background work under it, and close what the factory

@@ -1,19 +1,12 @@
 package lab
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/redeliver/redeliver/faults/stub"
-	"github.com/redeliver/redeliver/harness/internal/trial"
-	"github.com/redeliver/redeliver/internal/jsonleaf"
 	"github.com/redeliver/redeliver/models"
-	"github.com/redeliver/redeliver/properties/shape"
 )
 
 // refused returns a Doubt if the consumer did not get through the clean run.
@@ -68,96 +61,6 @@ func prefixed(prefix, text string) string {
 		return ""
 	}
 	return prefix + text
-}
-
-// namedType returns the value of the field that, by custom, says what kind of event this is.
-func namedType(e models.Event) (name string) {
-	for _, leaf := range jsonleaf.All(e.Body) {
-		if slices.Contains([]string{"type", "kind", "event", "event_type", "eventtype", "op", "action", "topic"}, strings.ToLower(leaf.Path)) && leaf.Value != e.ID {
-			name += leaf.Value
-		}
-	}
-	return name
-}
-
-func (l *Lab) checkIgnore() error {
-	tables := slices.Concat(l.Catalog.Tables, l.stubTables())
-	for i, entry := range l.Rules.Ignore {
-		only := shape.New(nil, []string{entry})
-		if !slices.ContainsFunc(tables, func(t models.Table) bool {
-			return only.Ignores(t.Name, "") || slices.ContainsFunc(t.Columns, func(c models.Column) bool { return only.Ignores(t.Name, c.Name) })
-		}) {
-			return &SetupError{Field: "Ignore", Index: i, Err: fmt.Errorf("ignore names %q, which is no table or column of the database", entry)}
-		}
-	}
-	return nil
-}
-
-func (l *Lab) stubTables() (tables []models.Table) {
-	for _, effect := range l.Rules.Effects {
-		tables = append(tables, stub.New(effect).Table())
-	}
-	return tables
-}
-
-// checkChores runs each chore once, so that a mistake in its SQL is told as such.
-func (r *Rig) checkChores(ctx context.Context) error {
-	for i, chore := range r.lab.Rules.Chores {
-		plan := models.Clean(r.lab.Events)
-		plan.Deliveries = append(plan.Deliveries, models.Delivery{Chore: chore.Name})
-		h, err := r.run(ctx, plan, trial.Options{})
-		if err != nil {
-			return err
-		}
-		for _, a := range slices.Backward(h.Attempts) {
-			if a.Chore != "" && a.Answer.Outcome != models.Ack {
-				return &SetupError{Field: "Chores", Index: i, Err: fmt.Errorf("the chore %q failed: %s", chore.Name, a.Answer.Detail)}
-			}
-		}
-		if rows := func(h *models.History) models.State { return models.State{Tables: []models.Table{*h.Observed}} }; h.Observed != nil && !r.lab.unchanged(rows(r.lab.Clean), rows(h)) {
-			return &SetupError{Field: "Chores", Index: i, Err: fmt.Errorf("the chore %q changes what the model predicts: check it without the model", chore.Name)}
-		}
-	}
-	return nil
-}
-
-// Watch runs the events and then stays idle, for Rules.Watch at least and until
-// done is closed, but no longer than a delivery may be silent. It returns
-// trial.ErrBackground if the consumer does anything meanwhile.
-func (r *Rig) Watch(ctx context.Context, done <-chan struct{}) error {
-	l := r.lab
-	if l.Habits.Background() {
-		return nil
-	}
-	until, stop := context.WithTimeout(ctx, l.Rules.Timeout)
-	defer stop()
-	go func() {
-		select {
-		case <-done:
-			stop()
-		case <-until.Done():
-		}
-	}()
-	h, err := r.run(ctx, models.Clean(l.Events), trial.Options{Patience: l.Rules.Watch, Until: until.Done()})
-	if err == nil && len(h.Steps) > 0 {
-		l.watched.Store(int64(time.Since(h.State.Clock) - h.Steps[len(h.Steps)-1].At))
-	}
-	return err
-}
-
-// unlessBackground returns a Doubt only after making sure that work which comes late does not explain it.
-func (r *Rig) unlessBackground(ctx context.Context, err error) error {
-	if _, doubt := errors.AsType[*Doubt](err); !doubt {
-		return err
-	}
-	l := r.lab
-	if l.Habits.Background() && !l.Habits.Works() && l.window < l.Rules.Timeout {
-		l.Habits.Lagged(l.Rules.Timeout / 3)
-		return trial.ErrBackground
-	}
-	done := make(chan struct{})
-	defer time.AfterFunc(2*l.Rules.Watch, func() { close(done) }).Stop()
-	return cmp.Or(r.Watch(ctx, done), err)
 }
 
 // NotObserved lists what the lab's trials could not show.

@@ -1,13 +1,8 @@
 package lab
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +10,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/redeliver/redeliver/harness/internal/trial"
-	"github.com/redeliver/redeliver/internal/sqltext"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/properties"
 	"github.com/redeliver/redeliver/properties/shape"
@@ -155,86 +149,6 @@ func (r *Rig) learnBackground(ctx context.Context) (restless []models.Table, err
 	return idle.State.Tables, nil
 }
 
-// leaveOut stops comparing the tables that no reference could agree on: those
-// that a chore prunes, and those that only starts and heartbeats write.
-func (l *Lab) leaveOut(clean *models.History, restless []models.Table) {
-	for _, table := range l.Catalog.Tables {
-		writes := func(s models.Step) bool { return s.Wrote && sqltext.Mentions(s.Fingerprint, table.Name) }
-		prunes := func(c models.Chore) bool { return sqltext.Prunes(sqltext.Fingerprint(c.SQL), table.Name) }
-		why := ""
-		if slices.ContainsFunc(l.Rules.Chores, prunes) {
-			why = "a chore prunes it"
-		}
-		if slices.ContainsFunc(restless, func(t models.Table) bool { return t.Name == table.Name }) {
-			if l.Habits.Background() {
-				l.Habits.GoCold() // a reset would pull its rows from under a running instance
-			}
-			if !slices.ContainsFunc(clean.Steps, writes) {
-				why = "the consumer writes it with no event to handle"
-			}
-		}
-		if shapes := l.shapes.Load(); why != "" && !shapes.Ignores(table.Name, "") {
-			l.shapes.Store(shapes.Ignoring(table.Name))
-			l.unwatched = append(l.unwatched, fmt.Sprintf("the table %s: %s", table.Name, why))
-		}
-	}
-}
-
-// learnShapes runs a clean history's plan again, later, slower and with other
-// serial ids, and masks what comes out differently.
-func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
-	l := r.lab
-	for shift, ticked, probe := l.shiftable, false, true; ; {
-		second, err := r.run(ctx, first.Plan, trial.Options{Fresh: true, Probe: probe, Shift: shift, Patience: l.patience() / 4})
-		if err != nil {
-			return err
-		}
-		shapes := l.shapes.Load()
-		learnt, ok := shapes.Learn(first.State, second.State)
-		// A number that differs because it was written more often is not random.
-		ok = ok && !slices.ContainsFunc(first.State.Tables, func(t models.Table) bool {
-			return learnt.Opaque(t.Name) > shapes.Opaque(t.Name) &&
-				!sameCourse(first, second, func(s models.Step) bool { return s.Wrote && sqltext.Mentions(s.Fingerprint, t.Name) })
-		})
-		switch {
-		case shift && len(l.Sequences()) > 0 && (!ok || !sameCourse(first, second, func(models.Step) bool { return !l.Habits.Background() })):
-			l.shapes.Store(shapes.LearnSerials(first.State, second.State, l.Catalog.Tables))
-			l.shiftable, shift = false, false
-		case !ok && probe: // being slowed down may have cost it a lease
-			probe = false
-		case !ok:
-			_, how := properties.Diffs(shapes, first.State, second.State)
-			return Doubtf("two clean runs on new instances ended differently (%s), so there is no reference to compare with. "+
-				"Does the consumer keep state outside its instance and its database? If the difference does not matter, ignore that table", how)
-		case !ticked && learnt.MayTick(first.State, l.mentions):
-			l.shapes.Store(learnt)
-			time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
-			ticked = true
-		default:
-			l.shapes.Store(learnt)
-			return nil
-		}
-	}
-}
-
-// sameCourse reports whether the steps that count found and changed as many rows in one run as in the other.
-func sameCourse(a, b *models.History, counts func(models.Step) bool) bool {
-	course := func(h *models.History) map[string]int {
-		rows := map[string]int{}
-		for _, s := range h.Steps {
-			if s.Rows > 0 && s.Gated() && counts(s) {
-				rows[s.Fingerprint] += s.Rows
-			}
-		}
-		return rows
-	}
-	return maps.Equal(course(a), course(b))
-}
-
-func (l *Lab) mentions(token string) bool {
-	return slices.ContainsFunc(l.Events, func(e models.Event) bool { return bytes.Contains(e.Body, []byte(token)) })
-}
-
 // learnWarm finds out whether an instance can serve a second trial.
 func (r *Rig) learnWarm(ctx context.Context, first *models.History) error {
 	l := r.lab
@@ -273,30 +187,4 @@ func (r *Rig) learnWarm(ctx context.Context, first *models.History) error {
 		return errBoot
 	}
 	return nil
-}
-
-// kinds gives events that behave alike the same kind: their statements, whether
-// those found rows, the tables that changed, and the type that they name.
-func kinds(clean *models.History, changed [][]string) map[string]string {
-	traces, tables, current, delivery := map[string]string{}, map[string]string{}, "", -1
-	for _, s := range clean.Steps {
-		switch s.Kind {
-		case models.Sent:
-			if current, delivery = s.Args[0], delivery+1; delivery < len(changed) {
-				tables[current] += fmt.Sprint(changed[delivery])
-			}
-		case models.Answered:
-			traces[current] += s.Text
-		default:
-			traces[current] += fmt.Sprint(s.Fingerprint, min(s.Rows, 1), s.Code, "\n")
-		}
-	}
-	// In a long list only the first deliveries are watched. The others are like those with their trace.
-	byEvent, latest := map[string]string{}, map[string]string{}
-	for _, e := range clean.Plan.Events {
-		trace := traces[e.ID] + namedType(e)
-		latest[trace] = cmp.Or(tables[e.ID], latest[trace])
-		byEvent[e.ID] = fmt.Sprintf("%x", sha256.Sum256([]byte(trace+latest[trace])))
-	}
-	return byEvent
 }

@@ -98,24 +98,6 @@ func (s *search) remember(j job, h *models.History) {
 	s.nodes = append(s.nodes, n)
 }
 
-// redundant reports whether a fault ends as another does, so that depth 2 can do without it.
-func (s *search) redundant(f models.Fault, step *models.Step) bool {
-	switch {
-	case s.Unpruned:
-		return false
-	case f.Kind == models.CutAfter:
-		// As with a cut before it, the consumer gets no reply and the server rolls the step back.
-		return step.Kind == models.SQL && step.Open && !step.Committed && step.BlockedBy == ""
-	}
-	// With no background work, a crash at the ack leaves what a crash after the last commit does.
-	return f.Kind == models.Crash && f.At.Step == models.AtAck && !s.lab.Habits.Background()
-}
-
-// tooLate reports whether a move is a crash after the last ack, when no work is left to lose.
-func (s *search) tooLate(n *node, m move) bool {
-	return !s.Unpruned && m.fault.At.Step == models.AfterAck && m.step == n.steps[len(n.steps)-1] && !s.lab.Habits.Background()
-}
-
 // depth2 tries every two disturbances together, with the samples in between.
 func (s *search) depth2(ctx context.Context) (bool, error) {
 	// A fault sends one of a pair behind the other. That is two already, and their race builds on it.
@@ -239,25 +221,6 @@ func (s *search) repeats(n *node) iter.Seq[move] {
 	return slices.Values(moves)
 }
 
-const ranks = 5
-
-// rank orders depth 2 by promise. First come faults on a delivery whose duplicate
-// has been acked in its name, then steps that exist only on retry and clean-up
-// paths. Variants of what has been tried, such as a reset for a close, come last.
-func (s *search) rank(n *node, m move) int {
-	switch {
-	case m.fault != nil && !plainest(*m.fault) || m.split:
-		return 4
-	case !n.typical:
-		return 3
-	case n.trusting && m.fault != nil && m.step.Held:
-		return 0
-	case m.step != nil && m.step.Gated() && (!s.usual[m.step.Fingerprint] || m.step.Beside):
-		return 1
-	}
-	return 2
-}
-
 // withSamples lets every eighth job be a sample, while there are any left.
 func (s *search) withSamples(jobs iter.Seq[job]) iter.Seq[job] {
 	return func(yield func(job) bool) {
@@ -272,7 +235,7 @@ func (s *search) withSamples(jobs iter.Seq[job]) iter.Seq[job] {
 
 func (s *search) sample() job {
 	s.drawn++
-	return job{Case: s.sampler.Case(uint64(s.drawn))} //nolint:gosec // it counts up from 0
+	return job{Case: s.sampler.Case(uint64(s.drawn))}
 }
 
 func (s *search) remainingSamples(yield func(job) bool) {

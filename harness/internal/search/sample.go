@@ -50,7 +50,7 @@ func NewSampler(l *lab.Lab, events *rapid.Generator[[]models.Event], seed uint64
 
 // Case returns the nth sample. It depends on nothing but the seed and n.
 func (s *Sampler) Case(n uint64) lab.Case {
-	seed := int(hash(strconv.FormatUint(s.seed, 10)+"/"+strconv.FormatUint(n, 10)) >> 1) //nolint:gosec // any bits will do
+	seed := int(hash(strconv.FormatUint(s.seed, 10)+"/"+strconv.FormatUint(n, 10)) >> 1)
 	if s.whole != nil && n%4 != 0 {
 		return lab.Case{Plan: s.whole.Example(seed), Whole: true, Drawn: true}
 	}

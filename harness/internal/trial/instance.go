@@ -200,7 +200,7 @@ func (p port) Before(r *faults.Request) faults.Order {
 
 func (p port) After(r *faults.Request) faults.Order {
 	result := r.Step
-	return p.ask(event{instance: p.instance, step: r.Note.(*step), result: &result, halfway: r.Halfway}, models.CutAfter) //nolint:errcheck // Before put it there
+	return p.ask(event{instance: p.instance, step: r.Note.(*step), result: &result, halfway: r.Halfway}, models.CutAfter)
 }
 
 func (p port) ask(e event, ifDead models.FaultKind) faults.Order {

@@ -237,7 +237,7 @@ func (t *trial) advance() bool {
 
 // finished reports whether nothing is left to do or to watch for.
 func (t *trial) finished() bool {
-	if len(t.active) > 0 || t.dirty || !t.queue.empty() || t.starts() || t.trailing() ||
+	if len(t.active) > 0 || t.dirty || !t.empty() || t.starts() || t.trailing() ||
 		slices.ContainsFunc(t.steps, func(s *step) bool { return s.state != waiting }) {
 		return false
 	}
