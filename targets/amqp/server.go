@@ -30,6 +30,7 @@ type server struct {
 	// For a server that we started: exited says why it is gone, and stop ends it.
 	exited func(context.Context) error
 	stop   func() error
+	log    fmt.Stringer
 
 	deleting sync.WaitGroup
 	mu       sync.Mutex
@@ -53,7 +54,9 @@ func openServer(ctx context.Context, spec, management string) (*server, error) {
 			if err = loopback.Await(ctx, s.ping, s.exited); err == nil {
 				return s, nil
 			}
-			err = errors.Join(err, s.stop())
+			if err = errors.Join(err, s.stop()); s.log != nil {
+				err = fmt.Errorf("%w\nIts last output:\n%s", err, s.log)
+			}
 		}
 		causes += fmt.Sprintf("\n  %s: %v", way.name, err)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,7 +57,7 @@ func startLocal(context.Context) (*server, error) {
 	if err != nil {
 		return nil, errors.Join(err, n.stop())
 	}
-	s.exited, s.stop = n.exited, n.stop
+	s.exited, s.stop, s.log = n.exited, n.stop, &n.log
 	return s, nil
 }
 
@@ -129,7 +128,7 @@ func (n *node) exited(context.Context) error {
 	for _, p := range n.processes {
 		select {
 		case <-p.Done():
-			return fmt.Errorf("the server stopped: %s", &n.log)
+			return errors.New("the server stopped")
 		default:
 		}
 	}

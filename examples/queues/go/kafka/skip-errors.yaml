@@ -3,6 +3,6 @@ schema: ../../schema.sql
 events: ../../payments.jsonl
 consumer:
   command: [../bin/kafka, skip-errors]
-  timeout: 500ms
+  timeout: 2s
   kafka:
     topic: payments
