@@ -21,7 +21,7 @@ type Soak struct {
 	// Shards lists those of the Of shards that the result covers, counted from 1.
 	Shards []int `json:"shards"`
 	Of     int   `json:"of"`
-	// Finished is set once the whole duration has been run.
+	// Finished is set once it has had its whole duration, or has given up.
 	Finished bool `json:"finished"`
 	Resumes  int  `json:"resumes"`
 	// Behaviours counts the distinct outcomes of steps, successions and interleavings

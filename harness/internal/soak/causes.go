@@ -105,9 +105,6 @@ func (s *soak) examineLong(ctx context.Context, rig *lab.Rig, out lab.Outcome, t
 	if len(out.Suspects) == 0 {
 		return false, nil
 	}
-	if usable, err := rig.Usable(ctx, out.Plan.Events); !usable {
-		return false, err
-	}
 	s.record.enter("shrink")
 	ctx, done := context.WithTimeout(ctx, max(10*took, time.Minute))
 	defer done()
@@ -116,11 +113,8 @@ func (s *soak) examineLong(ctx context.Context, rig *lab.Rig, out lab.Outcome, t
 		// A part can take far longer to judge than the whole, since all of its orders are tried.
 		ctx, done := context.WithTimeout(ctx, 2*took)
 		defer done()
-		next, _ := rig.Try(ctx, lab.Case{Plan: plan, Drawn: true})
-		if len(next.Suspects) == 0 {
-			return nil
-		}
-		if real, _ := rig.Judge(ctx, next.History, false); len(real) == 0 {
+		next, usable, _ := tryCopies(ctx, rig, plan)
+		if !usable || len(next.Suspects) == 0 {
 			return nil
 		}
 		short = next

@@ -88,7 +88,7 @@ func hash(write func(io.Writer)) uint64 {
 
 // slot returns where a plan's tag goes. A trial under other beliefs about the consumer does not count as one of it.
 func (p *planner) slot(l *lab.Lab, plan uint64) (slot []byte, tag uint32) {
-	key := digest(plan, l.Habits.Cold(), l.Habits.Background())
+	key := digest(plan, l.Habits.Cold(), l.Habits.Background(), l.Habits.Slow())
 	return p.tried[key%triedSlots*4:], uint32(key>>32) | 1
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/redeliver/redeliver/harness/internal/search"
 	"github.com/redeliver/redeliver/harness/internal/trial"
 	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/properties"
 	"github.com/redeliver/redeliver/reports"
 )
 
@@ -202,6 +203,9 @@ func (s *soak) explore(ctx context.Context, l *lab.Lab, sampler *search.Sampler,
 	var failure error
 	_, err := search.Try(ctx, pool, s.plans.cases(l, sampler, until), func(c lab.Case) lab.Case { return c }, func(_ lab.Case, out lab.Outcome) bool {
 		s.plans.learn(l, out)
+		if out.Undecided {
+			s.record.unobserved("new plans in which %v", properties.ErrUndecided)
+		}
 		var failed bool
 		failed, failure = s.examine(out, pool.Alone)
 		s.record.tried(out.History, failed)

@@ -68,12 +68,25 @@ func (s source) fits(ctx context.Context, rig *lab.Rig, repeats bool) (bool, err
 		if i == 2 && !repeats {
 			break
 		}
-		out, err := rig.Try(ctx, lab.Case{Plan: plan, Drawn: true})
-		if err != nil || len(out.Suspects) > 0 || i == 0 && !slices.Equal(courses(out.History), expected) {
+		out, usable, err := tryCopies(ctx, rig, plan)
+		if !usable || len(out.Suspects) > 0 || i == 0 && !slices.Equal(courses(out.History), expected) {
 			return false, err
 		}
 	}
 	return len(copies) > 0, nil
+}
+
+// tryCopies tries a plan of made-up events, and keeps the suspects that their
+// clean run does not share, as it may an invariant about the samples' amounts.
+// If that run fails in any other way, the events are not usable.
+func tryCopies(ctx context.Context, rig *lab.Rig, plan models.Plan) (out lab.Outcome, usable bool, err error) {
+	if out, err = rig.Try(ctx, lab.Case{Plan: plan, Drawn: true}); err != nil || len(out.Suspects) == 0 {
+		return out, err == nil, err
+	}
+	if usable, err = rig.Usable(ctx, plan.Events); usable {
+		out.Suspects, err = rig.Judge(ctx, out.History, false)
+	}
+	return out, usable && err == nil, err
 }
 
 // courses tells, for each delivery of a clean run, how it was answered and which statements changed rows.

@@ -107,12 +107,15 @@ func (s *streams) run(ctx context.Context, t *track, events int) error {
 	}
 	random, began := s.plans.streamSeed(s.Search.Seed), time.Now()
 	plan := t.load().plan(random, t.sources[0].lists(random, events))
-	out, err := rig.Try(ctx, lab.Case{Plan: plan, Drawn: true})
+	out, usable, err := tryCopies(ctx, rig, plan)
 	if err != nil {
 		return err
 	}
 	t.each = time.Since(began) / time.Duration(events)
-	failed, err := s.examineLong(ctx, rig, out, time.Since(began))
+	var failed bool
+	if usable {
+		failed, err = s.examineLong(ctx, rig, out, time.Since(began))
+	}
 	switch {
 	case err != nil:
 		return err
