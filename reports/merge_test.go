@@ -41,7 +41,7 @@ func TestShardsAddUp(t *testing.T) {
 	if r.Verdict != models.Pass || r.Trials != 300 || r.Depth != 2 || r.Coverage[0].Trials != 30 || r.Soak.Readings[0].Trials != 120 {
 		t.Errorf("got %+v and %+v", r, r.Soak)
 	}
-	wantAll(t, text(t, r, reports.Options{}), "as shard 1, 2 and 3 of 3", "30 behaviours", "█ trials over time")
+	wantAll(t, text(t, r, reports.Options{}), "as shard 1, 2 and 3 of 3", "30 behaviours", "█  Trials 300")
 	wantAll(t, everything(t, r, reports.Options{})["report.html"], `<polyline points="500,60.0 1000,0.0 "`, "50 MiB")
 }
 

@@ -87,7 +87,7 @@ func sections(r models.Result) (all []Section) {
 	failed := r.Verdict == models.Fail
 	add("Explored", explored(r), failed)
 	add("Causes", causes(r), false)
-	add("Soak", append(soaked(r), sparklines(r)...), false)
+	add("Soak", soaked(r), false)
 	add("Doubts", doubts(r), false)
 	add("Notes", r.Notes, false)
 	add("Not observed", r.NotObserved, failed)

@@ -137,20 +137,12 @@ func (p Plot) Points() string {
 	return b.String()
 }
 
-// sparklines draws the search's progress in text.
-func sparklines(r models.Result) (items []string) {
-	const width = 32
-	bars := []rune("▁▂▃▄▅▆▇█")
-	for _, p := range plots(r) {
-		if !p.Progress {
-			break
-		}
-		line := make([]rune, width)
-		for column := range line {
-			i, _ := slices.BinarySearch(p.X, float64(column+1)/width)
-			line[column] = bars[int(p.Y[min(i, len(p.Y)-1)]*float64(len(bars)-1))]
-		}
-		items = append(items, string(line)+" "+strings.ToLower(p.Title)+" over time")
+// Spark draws the plot in one line of text.
+func (p Plot) Spark() string {
+	bars, line := []rune("▁▂▃▄▅▆▇█"), make([]rune, 40)
+	for column := range line {
+		i, _ := slices.BinarySearch(p.X, float64(column+1)/float64(len(line)))
+		line[column] = bars[int(p.Y[min(i, len(p.Y)-1)]*float64(len(bars)-1))]
 	}
-	return items
+	return string(line)
 }

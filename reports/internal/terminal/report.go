@@ -25,6 +25,7 @@ func Report(r story.Report, color bool) string {
 		p.line(p.verdict(r.Verdict), "  ", p.paint(bold, s.Title), "  ", p.paint(dim, place))
 		p.story(s)
 	}
+	p.plots(r.Plots)
 	for _, section := range r.Sections {
 		if section.Aside {
 			continue
