@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxOrders bounds the references that one history is compared with.
+	// maxOrders bounds the references that one history is compared with. Long ones get fewer.
 	maxOrders = 1000
 	// maxOperations is the longest history whose orders are enumerated.
 	maxOperations = 200
@@ -44,7 +44,7 @@ func (o Oracle) exactlyOnce(h *models.History) ([]models.Violation, error) {
 		}
 		for subset := range withoutDeadLetters(ops, h.DeadLetters) {
 			for order := range orders(subset, turns) {
-				if tried++; tried > maxOrders {
+				if tried++; tried > maxOrders || c.Expect == nil && tried*len(order) > maxOrders*10 {
 					return c.undecided(closest, expected)
 				}
 				state, ok, err := c.reference(order)

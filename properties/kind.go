@@ -40,7 +40,7 @@ func (c comparison) explain(order []operation, expected models.State) (found []m
 		}
 		v.Message = cmp.Or(v.Event, "an event") + map[string]string{
 			models.Duplicated: " took effect more than once: ",
-			models.Lost:       " was acknowledged and its effect is missing: ",
+			models.Lost:       " was " + c.settledBy(v.Event) + " and its effect is missing: ",
 			models.Partial:    " took only part of its effect: ",
 			models.Diverged:   " left a state that no order of the events gives: ",
 		}[v.Kind] + summary(tables, e, a)
@@ -50,6 +50,20 @@ func (c comparison) explain(order []operation, expected models.State) (found []m
 		found = append(found, v)
 	}
 	return found, nil
+}
+
+// settledBy says how the broker came to let go of an event.
+func (c comparison) settledBy(event string) string {
+	for _, a := range c.history.Attempts {
+		switch {
+		case a.Event != event || a.Lost:
+		case a.Answer.Outcome == models.Reject:
+			return "rejected"
+		case a.Covered:
+			return "covered by a later message's ack,"
+		}
+	}
+	return "acknowledged"
 }
 
 // kind measures what each event adds to the state in the expected order, and

@@ -61,6 +61,9 @@ func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
 			l.shiftable, shift = false, false
 		case !ok && probe: // being slowed down may have cost it a lease
 			probe = false
+		case !ok && l.Habits.Background() && l.window < 4*l.Rules.Watch:
+			l.window = 4 * l.Rules.Watch
+			return fmt.Errorf("%w, and a clean run may have ended before it did", trial.ErrBackground)
 		case !ok:
 			_, how := properties.Diffs(shapes, first.State, second.State)
 			return Doubtf("two clean runs on new instances ended differently (%s), so there is no reference to compare with. "+

@@ -93,7 +93,7 @@ func (t *trial) silence(a *actor) {
 		t.bury(a.instance, "killed")
 		return
 	}
-	a.instance.spoilt = true
+	a.instance.spoilt, a.instance.refused = true, true
 	for _, id := range a.entry.Events {
 		if a.instance.unanswered[id] = true; t.Traits.Log {
 			t.unblock(id)
@@ -182,8 +182,8 @@ func (t *trial) cover(in *instance, ids []string) {
 		t.withdraw(id)
 		for i, attempt := range slices.Backward(t.history.Attempts) {
 			if attempt.Event == id {
-				t.history.Attempts[i].Answer = models.Answer{Outcome: models.Ack, Detail: "covered by the ack of a later message"}
-				t.history.Attempts[i].End = t.position
+				t.history.Attempts[i].Answer = models.Answer{Outcome: models.Ack}
+				t.history.Attempts[i].End, t.history.Attempts[i].Covered = t.position, true
 				break
 			}
 		}
