@@ -34,7 +34,6 @@ func TestDrivers(t *testing.T) {
 			if d.probe != nil {
 				cli.Needs(t, d.probe...)
 			}
-			t.Setenv("BROKEN", "")
 			redeliver.Passes(t, d.name+".yaml")
 			t.Setenv("BROKEN", "1")
 			redeliver.Fails(t, d.name+".yaml", d.kind)
