@@ -66,11 +66,14 @@ func (r *Rig) learn(ctx context.Context) error {
 	}
 
 	var changed [][]string // by each delivery
-	o := trial.Options{Fresh: true, First: true, Patience: l.patience() / 4, Same: func(before, after models.State) bool {
+	o := trial.Options{First: true, Patience: l.patience() / 4, Same: func(before, after models.State) bool {
+		if before.Clock.IsZero() { // the first delivery of a run
+			changed = nil
+		}
 		changed = append(changed, shape.Differing(shapes.Views(before, after)))
 		return len(changed[len(changed)-1]) == 0
 	}}
-	first, err := r.run(ctx, clean, o)
+	first, err := r.undisturbed(ctx, clean, o)
 	if err != nil {
 		return err
 	}

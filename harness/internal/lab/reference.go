@@ -83,8 +83,8 @@ func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference,
 			return &reference{history: h}, err
 		}
 	}
-	o.Fresh, o.Patience = true, l.patience()/4
-	h, err := r.run(ctx, plan, o)
+	o.Patience = l.patience() / 4
+	h, err := r.undisturbed(ctx, plan, o)
 	if err != nil || quick {
 		return &reference{history: h}, err
 	}
@@ -100,10 +100,27 @@ func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference,
 	return &reference{h, time.Now()}, nil
 }
 
-// learnSince masks what differs between two trusted runs of a plan that lie apart in time: a slow clock.
+// learnSince masks what differs between two trusted runs of a plan that lie apart
+// in time, if a slow clock explains it. Any other difference must stay in sight.
 func (l *Lab) learnSince(earlier, later *models.History) {
-	learnt, _ := l.shapes.Load().Learn(earlier.State, later.State)
-	l.shapes.Store(learnt)
+	shapes := l.shapes.Load()
+	learnt, _ := shapes.Learn(earlier.State, later.State)
+	if !slices.ContainsFunc(later.State.Tables, func(t models.Table) bool { return learnt.Opaque(t.Name) > shapes.Opaque(t.Name) }) {
+		l.shapes.Store(learnt)
+	}
+}
+
+// undisturbed runs a plan with no faults on new instances, and again if a
+// time-out got an instance killed on the way, which is a crash like any other.
+func (r *Rig) undisturbed(ctx context.Context, plan models.Plan, o trial.Options) (h *models.History, err error) {
+	o.Fresh = true
+	for range 3 {
+		h, err = r.run(ctx, plan, o)
+		if err != nil || !properties.Completed(h) || !slices.ContainsFunc(h.Steps, func(s models.Step) bool { return s.Kind == models.Died && s.Text == "killed" }) {
+			return h, err
+		}
+	}
+	return nil, Doubtf("with no faults at all, deliveries keep going unanswered for %v and then succeed: raise timeout", r.lab.Rules.Timeout)
 }
 
 // watcher returns what tells whether a delivery changed anything, for a plan in which must_apply asks that.

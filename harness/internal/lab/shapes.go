@@ -44,7 +44,7 @@ func (l *Lab) leaveOut(clean *models.History, restless []models.Table) {
 func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
 	l := r.lab
 	for shift, ticked, probe := l.shiftable, false, true; ; {
-		second, err := r.run(ctx, first.Plan, trial.Options{Fresh: true, Probe: probe, Shift: shift, Patience: l.patience() / 4})
+		second, err := r.undisturbed(ctx, first.Plan, trial.Options{Probe: probe, Shift: shift, Patience: l.patience() / 4})
 		if err != nil {
 			return err
 		}

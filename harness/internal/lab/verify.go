@@ -1,9 +1,11 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -122,25 +124,35 @@ func (r *Rig) Verify(ctx context.Context, out Outcome) ([]models.Violation, erro
 	if len(seen) == 0 || err != nil {
 		return nil, err
 	}
-	found, tries, err := r.Confirm(ctx, out.Case, seen[0], max(l.patience(), l.Rules.Timeout))
-	if len(found) > 0 || err != nil {
-		return found, err
+	again, err := r.Confirm(ctx, out.Case, seen[0], max(l.patience(), l.Rules.Timeout))
+	if len(again.Found) > 0 || err != nil {
+		return again.Found, err
 	}
-	if unfinished(seen[0]) && (l.Habits.Background() || seen[0].Property == models.Completes) {
-		// It only needed more time. If it always does, every trial has to grant it.
-		if hasty, err := r.Try(ctx, out.Case); err != nil {
+	if again.missed <= len(out.History.Missed) || out.Drawn {
+		if err := r.excuse(ctx, out, seen[0]); !errors.Is(err, errUnexplained) {
 			return nil, err
-		} else if len(hasty.Suspects) > 0 && !l.Habits.Slow() {
-			l.Habits.GoSlow()
-			return nil, fmt.Errorf("%w: it takes real time to recover from a fault", ErrAgain)
 		}
-		return nil, nil
-	}
-	if explained, err := r.explain(ctx, out); explained || err != nil {
-		return nil, err
 	}
 	return nil, Doubtf("a violation was seen once and did not show again in %d runs on new instances (%s: %s). "+
-		"The consumer may depend on chance, or share state between instances", tries, seen[0].Property, seen[0].Message)
+		"The consumer may depend on chance, or share state between instances", again.tries, seen[0].Property, seen[0].Message)
+}
+
+var errUnexplained = errors.New("unexplained")
+
+// excuse returns errUnexplained unless the harness is to blame for a violation
+// that did not show again, though its faults fired again.
+func (r *Rig) excuse(ctx context.Context, out Outcome, seen models.Violation) error {
+	l := r.lab
+	if !unfinished(seen) || !l.Habits.Background() && seen.Property != models.Completes {
+		return r.explain(ctx, out)
+	}
+	// It only needed more time. If it always does, every trial has to grant it.
+	hasty, err := r.Try(ctx, out.Case)
+	if err == nil && len(hasty.Suspects) > 0 && !l.Habits.Slow() {
+		l.Habits.GoSlow()
+		return fmt.Errorf("%w: it takes real time to recover from a fault", ErrAgain)
+	}
+	return err
 }
 
 // unfinished reports whether more time could make a violation go away.
@@ -148,36 +160,46 @@ func unfinished(v models.Violation) bool {
 	return v.Kind != models.Duplicated && v.Property != models.SameResponse
 }
 
-// explain looks for a cause of a violation that lies with the harness.
-func (r *Rig) explain(ctx context.Context, out Outcome) (bool, error) {
+// explain is excuse for what more time cannot change: it looks for a clock that
+// counts minutes or days, and for what the trial before left in the instances.
+func (r *Rig) explain(ctx context.Context, out Outcome) error {
 	l := r.lab
-	// A clock that counts minutes or days may have moved on.
-	again, err := r.run(ctx, l.Clean.Plan, trial.Options{Fresh: true, Patience: l.patience()})
+	again, err := r.undisturbed(ctx, l.Clean.Plan, trial.Options{Patience: l.patience()})
 	if err != nil {
-		return false, err
+		return err
 	}
 	l.learnSince(l.Clean, again)
-	if seen, err := r.judge(ctx, out.History, out.Whole, trusted); len(seen) == 0 || out.previous == nil || l.Habits.Cold() {
-		return len(seen) == 0, err
+	if seen, err := r.judge(ctx, out.History, out.Whole, trusted); len(seen) == 0 {
+		return err
+	}
+	if out.previous == nil || l.Habits.Cold() {
+		return errUnexplained
 	}
 	if _, err := r.run(ctx, *out.previous, trial.Options{Fresh: true}); err != nil {
-		return false, err
+		return err
 	}
 	if again, err = r.run(ctx, out.Plan, r.options(out.Case)); err != nil {
-		return false, err
+		return err
 	}
 	if seen, err := r.judge(ctx, again, out.Whole, trusted); len(seen) == 0 {
-		return false, err
+		return cmp.Or(err, errUnexplained)
 	}
 	l.Habits.GoCold()
-	return true, fmt.Errorf("%w: its instances remember earlier trials", ErrAgain)
+	return fmt.Errorf("%w: its instances remember earlier trials", ErrAgain)
+}
+
+// A Confirmation is what runs on new instances showed.
+type Confirmation struct {
+	// Found is all that the run violated which showed the property again.
+	Found []models.Violation
+	// missed is the fewest points that any of the tries did not reach.
+	tries, missed int
 }
 
 // Confirm runs a case on new instances and new backends until it violates the
-// property that was seen, and returns all that it then violates. Where more time
-// could make the violation go away, it grants that much.
-func (r *Rig) Confirm(ctx context.Context, c Case, seen models.Violation, patience time.Duration) (found []models.Violation, tries int, err error) {
-	l, began := r.lab, time.Now()
+// property that was seen. Where more time could make that go away, it grants patience.
+func (r *Rig) Confirm(ctx context.Context, c Case, seen models.Violation, patience time.Duration) (Confirmation, error) {
+	l, began, result := r.lab, time.Now(), Confirmation{missed: math.MaxInt}
 	o := r.options(c)
 	o.Fresh, o.Patience = true, max(l.patience()/4, time.Millisecond)
 	most := 5
@@ -186,23 +208,22 @@ func (r *Rig) Confirm(ctx context.Context, c Case, seen models.Violation, patien
 	} else if c.Plan.Free > 0 {
 		most = 300
 	}
-	for tries < most && (tries < 5 || time.Since(began) < 20*time.Second) {
-		tries++
+	for result.tries < most && (result.tries < 5 || time.Since(began) < 20*time.Second) {
 		h, err := r.run(ctx, c.Plan, o)
-		if err == nil {
-			found, err = r.judge(ctx, h, c.Whole, began)
-		}
 		if err != nil {
-			return nil, tries, err
+			return result, err
 		}
-		for i := range found {
-			found[i].Reproduced, found[i].Tries = 1, tries
-		}
-		if slices.ContainsFunc(found, func(v models.Violation) bool { return v.Property == seen.Property }) {
-			return found, tries, nil
+		result.tries, result.missed = result.tries+1, min(result.missed, len(h.Missed))
+		found, err := r.judge(ctx, h, c.Whole, began)
+		if err != nil || slices.ContainsFunc(found, func(v models.Violation) bool { return v.Property == seen.Property }) {
+			for i := range found {
+				found[i].Reproduced, found[i].Tries = 1, result.tries
+			}
+			result.Found = found
+			return result, err
 		}
 	}
-	return nil, tries, nil
+	return result, nil
 }
 
 // Again runs a case once more on new instances and new backends.

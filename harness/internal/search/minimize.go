@@ -51,8 +51,8 @@ func Minimize(ctx context.Context, rig *lab.Rig, v models.Violation, whole bool)
 		return nil
 	})
 	if plan := smallest.Plan; !samePlan(plan, original) {
-		found, _, _ := rig.Confirm(ctx, caseOf(plan), v, 0)
-		v, _ = find(found, v)
+		again, _ := rig.Confirm(ctx, caseOf(plan), v, 0)
+		v, _ = find(again.Found, v)
 	}
 	for began := time.Now(); v.Tries < 1+2*tries(v.History.Plan) && time.Since(began) < 5*time.Second; {
 		out, err := rig.Again(ctx, caseOf(v.History.Plan))

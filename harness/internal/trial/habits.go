@@ -115,7 +115,7 @@ func (h *Habits) Works() bool { return h.get().works }
 // Sleepy reports whether trials spend more time waiting than computing.
 func (h *Habits) Sleepy() bool {
 	now := h.get()
-	return now.works || now.silent || now.slow || now.think > 20*time.Millisecond
+	return now.works || now.silent || now.slow || now.think > max(20*time.Millisecond, now.boot/2)
 }
 
 // Slow reports whether GoSlow has been called.

@@ -76,7 +76,7 @@ func (t *trial) releaseOwnWorker(a *actor) bool {
 
 // paused notes how long a delivery took to come to its next step, or to its answer.
 func (t *trial) paused(a *actor) {
-	if pause := t.now.Sub(a.since); t.Probe && a.total > 0 && pause > t.habits.think {
+	if pause := t.now.Sub(a.since); t.Probe && a.total > 0 && (a.warm || len(t.plan.Events) == 1) && pause > t.habits.think {
 		t.learn(func(h *habits) { h.think = pause })
 	}
 }

@@ -220,13 +220,10 @@ func (t *trial) progressed(s *step) {
 
 // wake notes that an instance is up, which ends its allowance for starting.
 func (t *trial) wake(in *instance) {
-	if in.awake {
-		return
-	}
-	in.awake = true
-	if a := t.deliveryOn(in); a != nil {
+	if a := t.deliveryOn(in); a != nil && !in.awake {
 		a.spent = 0
 	}
+	in.awake = true
 	if took := t.now.Sub(in.launched); t.habits.boot == 0 {
 		t.learn(func(h *habits) { h.boot = took })
 	}
