@@ -185,3 +185,21 @@ func TestParallelBranches(t *testing.T) {
 	cfg.Schema += `CREATE TABLE copies (id text PRIMARY KEY)`
 	expect(t, run(t, cfg), "pass")
 }
+
+// "Someone else has it" is no reason to ack: the broker then forgets the event, and that someone may fail.
+func TestAckingADuplicateThatIsInProgress(t *testing.T) {
+	t.Parallel()
+	for want, busy := range map[string]error{"exactly-once/lost": nil, "pass": errors.New("in progress")} {
+		cfg := quick(inproc.Pgx(func(ctx context.Context, db *pgxpool.Pool, d deposit) error {
+			return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+				var mine bool
+				if err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock(hashtext($1))`, d.ID).Scan(&mine); err != nil || !mine {
+					return errors.Join(err, busy)
+				}
+				return execAll(ctx, tx, d, []string{mark})
+			})
+		}))
+		cfg.Events, cfg.Depth = cfg.Events[:1], 2
+		expect(t, run(t, cfg), want)
+	}
+}

@@ -10,8 +10,9 @@ import (
 func completes(h *models.History) []models.Violation {
 	last, tries := map[string]models.Attempt{}, map[string]int{}
 	for _, a := range h.Attempts {
-		last[a.Event] = a
-		tries[a.Event]++
+		if tries[a.Event]++; !a.Moot {
+			last[a.Event] = a
+		}
 	}
 	for _, e := range h.Plan.Events {
 		if a, sent := last[e.ID]; sent && !a.Answer.Outcome.Final() {

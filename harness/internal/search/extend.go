@@ -20,7 +20,8 @@ type node struct {
 	after models.Actor
 	// traced is set if the focus committed something and is delivered again.
 	traced bool
-	// trusting is set if an overtaker was acked on the strength of work that the held delivery had yet to commit.
+	// trusting is set if an overtaker was acked on the strength of work that the held delivery had yet to
+	// commit, or if the two shared an instance.
 	trusting bool
 	// typical is set on the first of the nodes that behaved alike.
 	typical bool
@@ -53,7 +54,7 @@ func (m move) apply(j job, r role) job {
 // those that come after the disturbance, since a plan with an earlier one is
 // reached from that one.
 func (s *search) newNode(j job, h *models.History) *node {
-	n := &node{job: j}
+	n := &node{job: j, trusting: len(j.Plan.Holds) > 0 && j.Plan.Holds[0].Together}
 	from := slices.IndexFunc(h.Steps, func(step models.Step) bool { return step.Actor == j.focus })
 	faulted := slices.IndexFunc(h.Steps, func(step models.Step) bool { return len(step.Faults) > 0 })
 	held := slices.IndexFunc(h.Steps, func(step models.Step) bool { return step.Held })
@@ -61,7 +62,7 @@ func (s *search) newNode(j job, h *models.History) *node {
 	for i, step := range h.Steps {
 		committed[step.Actor] = committed[step.Actor] || step.Committed && step.Kind == models.SQL
 		if len(j.Plan.Holds) > 0 && i < held && step.Text == string(models.Ack) && step.Actor == j.Plan.Holds[0].Until.Actor && !committed[step.Actor] {
-			n.trusting = slices.ContainsFunc(h.Steps[held:], func(later models.Step) bool { return later.Committed })
+			n.trusting = n.trusting || slices.ContainsFunc(h.Steps[held:], func(later models.Step) bool { return later.Committed })
 		}
 		if step.Kind == models.Sent {
 			for _, id := range step.Args {

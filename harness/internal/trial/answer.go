@@ -147,12 +147,16 @@ func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []model
 			mark.Error = answer.Detail
 		}
 		if lost || !answer.Outcome.Final() {
-			if !slices.Contains(again, attempt.Event) { // no broker keeps two copies together for ever
+			// A broker forgets a message on its first ack, whichever copy that was for,
+			// and keeps no two copies together for ever.
+			attempt.Moot = t.acked[attempt.Event] > attempt.Start
+			if !attempt.Moot && !slices.Contains(again, attempt.Event) {
 				again = append(again, attempt.Event)
 			}
 			continue
 		}
 		t.epoch++
+		t.acked[attempt.Event] = t.position
 		t.unblock(attempt.Event)
 		t.cover(a.instance, answer.Covers)
 	}

@@ -30,7 +30,9 @@ type queue struct {
 	after map[string]string
 	// sent counts each event's deliveries and each chore's runs.
 	sent, runs map[string]int
-	done       map[string]bool
+	// done holds the events that the next of their key need not wait for, and acked where each was last answered for good.
+	done  map[string]bool
+	acked map[string]int
 	// epoch moves whenever there is reason to hope that a refused delivery now fares better.
 	epoch int
 }
@@ -38,7 +40,7 @@ type queue struct {
 func newQueue(plan models.Plan, s *Subject) queue {
 	q := queue{
 		parked: map[string][]*entry{}, place: make(map[string]int, len(plan.Events)), after: map[string]string{},
-		sent: map[string]int{}, runs: map[string]int{}, done: map[string]bool{},
+		sent: map[string]int{}, runs: map[string]int{}, done: map[string]bool{}, acked: map[string]int{},
 	}
 	planned := map[string]bool{}
 	for _, d := range plan.Deliveries {
