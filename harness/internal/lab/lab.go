@@ -188,7 +188,6 @@ func (r *Rig) run(ctx context.Context, plan models.Plan, o trial.Options) (h *mo
 	if err == nil {
 		h, err = r.rig.Run(ctx, plan, o)
 	}
-	debug(plan, o, h, err) // DEBUG
 	if h == nil {
 		_ = r.Close() // the first error is the one to tell
 		return nil, err
@@ -198,5 +197,3 @@ func (r *Rig) run(ctx context.Context, plan models.Plan, o trial.Options) (h *mo
 	l.Acks.Add(int64(h.Acks()))
 	return h, err
 }
-
-var debug = func(models.Plan, trial.Options, *models.History, error) {} // DEBUG
