@@ -100,8 +100,8 @@ type Attempt struct {
 	Answer Answer `json:"answer"`
 	// Lost is set when the answer was given and never reached the broker.
 	Lost bool `json:"lost,omitempty"`
-	// Moot is set when it failed after a duplicate had been acked meanwhile, so that nothing came again.
-	Moot bool `json:"moot,omitempty"`
+	// Abandoned is set when it failed and the queue gave up on sending it again.
+	Abandoned bool `json:"abandoned,omitempty"`
 	// Covered is set when it got no answer of its own, and a later ack counted for it.
 	Covered bool `json:"covered,omitempty"`
 	// Start and End are positions in the timeline. End is where the attempt had

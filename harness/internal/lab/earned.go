@@ -7,19 +7,14 @@ import (
 	"time"
 
 	"github.com/redeliver/redeliver/models"
+	"github.com/redeliver/redeliver/properties"
 )
 
 // refused returns a Doubt if the consumer did not get through the clean run.
 func refused(clean *models.History) error {
-	last := map[string]models.Attempt{}
-	for _, a := range clean.Attempts {
-		last[a.Event] = a
-	}
-	for _, e := range clean.Plan.Events {
-		if a, sent := last[e.ID]; sent && !a.Answer.Outcome.Final() {
-			return Doubtf("with no faults at all, event %s was never acked. Its last delivery ended in %s%s%s",
-				e.ID, a.Answer.Outcome, prefixed(": ", a.Answer.Detail), lastOutput(clean))
-		}
+	if a, stuck := properties.Stuck(clean); stuck {
+		return Doubtf("with no faults at all, event %s was never acked. Its last delivery ended in %s%s%s",
+			a.Event, a.Answer.Outcome, prefixed(": ", a.Answer.Detail), lastOutput(clean))
 	}
 	if clean.Undrained {
 		return Doubtf("with no faults at all, the background work never drained. Check the settled query, if there is one, "+

@@ -149,8 +149,7 @@ func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []model
 		if lost || !answer.Outcome.Final() {
 			// A broker forgets a message on its first ack, whichever copy that was for,
 			// and keeps no two copies together for ever.
-			attempt.Moot = t.acked[attempt.Event] > attempt.Start
-			if !attempt.Moot && !slices.Contains(again, attempt.Event) {
+			if t.acked[attempt.Event] <= attempt.Start && !slices.Contains(again, attempt.Event) {
 				again = append(again, attempt.Event)
 			}
 			continue
@@ -169,9 +168,14 @@ func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []model
 	if t.Traits.Queue && len(again) > 0 && a.entry.Chore == "" { // sending it again could make a second job
 		t.fail(fmt.Errorf("event %s could not be enqueued: %s", again[0], mark.Error))
 	}
-	t.requeue(a, again)
-	if t.First && len(t.done) == 0 && (answers[0].Outcome == models.Silence || a.instance.exited()) {
+	hopeless := t.First && len(t.done) == 0 && (answers[0].Outcome == models.Silence || a.instance.exited())
+	if hopeless {
 		t.front, t.rest = nil, nil
+	}
+	if len(again) > 0 && (hopeless || !t.requeue(a, again)) {
+		for _, i := range a.attempts {
+			t.history.Attempts[i].Abandoned = slices.Contains(again, t.history.Attempts[i].Event)
+		}
 	}
 	t.ended(a)
 }
@@ -194,10 +198,8 @@ func (t *trial) cover(in *instance, ids []string) {
 	}
 }
 
-func (t *trial) requeue(a *actor, again []string) {
-	if len(again) == 0 {
-		return
-	}
+// requeue sends events to the back of the queue, and reports false if their attempts are used up.
+func (t *trial) requeue(a *actor, again []string) bool {
 	e := a.entry
 	switch {
 	case e.epoch != t.epoch:
@@ -209,7 +211,7 @@ func (t *trial) requeue(a *actor, again []string) {
 		}
 	default:
 		if e.refusals++; e.refusals >= t.Rules.MaxAttempts || e.silences >= maxSilences {
-			return
+			return false
 		}
 	}
 	size := len(again)
@@ -223,4 +225,5 @@ func (t *trial) requeue(a *actor, again []string) {
 		}
 		t.rest = append(t.rest, &next)
 	}
+	return true
 }
