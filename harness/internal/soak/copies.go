@@ -28,18 +28,21 @@ const (
 
 var (
 	idField = regexp.MustCompile(`(^|[._-])(?i:id|uuid|key)$|[a-z](Id|ID)$`)
+	idValue = regexp.MustCompile(`^[A-Za-z]+[_-]\w*\d\w*$|^[[:xdigit:]]{8}-[[:xdigit:]-]{27}$`)
 	word    = regexp.MustCompile(`[\w.@-]+`)
 )
 
 // A copier makes more events out of a few, by giving them new names.
 type copier struct {
 	reach reach
+	// byValue also takes a text such as ord_1 for a name, whatever its field is called.
+	byValue bool
 	// seeded holds the words of the schema and the starting rows.
 	seeded map[string]bool
 }
 
-func newCopier(r reach, sql string) copier {
-	c := copier{r, map[string]bool{}}
+func newCopier(r reach, byValue bool, sql string) copier {
+	c := copier{r, byValue, map[string]bool{}}
 	for _, w := range word.FindAllString(sql, -1) {
 		c.seeded[w] = true
 	}
@@ -57,7 +60,9 @@ func (c copier) copy(events []models.Event, next *int) []models.Event {
 	}
 	idPaths := pathsOf(events, func(e models.Event) string { return e.ID })
 	keyPaths := pathsOf(events, func(e models.Event) string { return e.Key })
-	names := func(leaf jsonleaf.Leaf) bool { return keyPaths[leaf.Path] || idField.MatchString(leaf.Path) }
+	names := func(leaf jsonleaf.Leaf) bool {
+		return keyPaths[leaf.Path] || idField.MatchString(leaf.Path) || c.byValue && idValue.MatchString(leaf.Value)
+	}
 	for _, e := range events {
 		ids[e.ID] = ""
 		other(e.Key)

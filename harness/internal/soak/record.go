@@ -170,7 +170,7 @@ func (r *record) snapshot(finished bool) models.Result {
 		result.Cause = fmt.Sprintf("the soak has had %v of its %v, with no violation so far; if it was stopped, the same command resumes it",
 			r.elapsed().Round(time.Second), r.Duration)
 	case result.Depth == 0:
-		result.Cause = fmt.Sprintf("the duration of %v ended before depth 1 did: raise it, or give fewer kinds of sample event", r.Duration)
+		result.Cause = fmt.Sprintf("the duration of %v ended before depth 1 did: raise it, or give fewer kinds of sample event", r.Duration.Round(time.Millisecond))
 	default:
 		result.Verdict = models.Pass
 	}

@@ -93,10 +93,14 @@ func TestCopiesKeepTheFormOfNames(t *testing.T) {
 		unseededNames: `1000001 alice {"id": 1000001, "amount": 1, "account": "alice", "data": {"orderId": "` + rename(id, 3) + `", "shop_id": "s1"}}`,
 		idsAlone:      `1000001 alice {"id": 1000001, "amount": 1, "account": "alice", "data": {"orderId": "` + id + `", "shop_id": "s1"}}`,
 	} {
-		e := newCopier(reach, "INSERT INTO accounts VALUES ('alice', 's1')").copy(events, new(int))[0]
+		e := newCopier(reach, false, "INSERT INTO accounts VALUES ('alice', 's1')").copy(events, new(int))[0]
 		if got := fmt.Sprintf("%s %s %s", e.ID, e.Key, e.Body); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+	unnamed := []models.Event{event("e", "", `{"order": "ord_1", "type": "order_paid", "day": "2024-01-02"}`)}
+	if got := newCopier(everyName, true, "").copy(unnamed, new(int))[0].Body; string(got) != `{"order": "ord_1_2", "type": "order_paid", "day": "2024-01-02"}` {
+		t.Errorf("got %s", got)
 	}
 	if got := rename(id, 5); len(got) != len(id) || got[14] != '4' || got == id {
 		t.Errorf("the UUID became %s", got)
@@ -106,7 +110,7 @@ func TestCopiesKeepTheFormOfNames(t *testing.T) {
 func TestALongStreamHoldsEachEventInOrder(t *testing.T) {
 	samples := []models.Event{event("pay", "k", `{"id": "pay", "key": "k"}`), event("refund", "k", `{"id": "refund", "key": "k"}`)}
 	random := rand.New(rand.NewPCG(1, 2))
-	lists := source{newCopier(everyName, ""), func(*rand.Rand) []models.Event { return samples }}.lists(random, 10000)
+	lists := source{newCopier(everyName, false, ""), func(*rand.Rand) []models.Event { return samples }}.lists(random, 10000)
 	plan := load{steps: 3, batch: 1, repeats: true, inOrder: true, restarts: true}.plan(random, lists)
 
 	ids, byKey := map[string]bool{}, map[string]string{}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	"github.com/redeliver/redeliver/harness/internal/lab"
@@ -19,8 +20,17 @@ type source struct {
 
 // sources lists the ways to make events, the most varied first.
 func (s *soak) sources() (all []source) {
-	for _, r := range []reach{everyName, unseededNames, idsAlone} {
-		c := newCopier(r, s.spec.Schema+"\n"+s.spec.Rows)
+	sql := s.spec.Schema + "\n" + s.spec.Rows
+	var made [][]models.Event
+	for _, c := range []copier{
+		newCopier(everyName, true, sql), newCopier(everyName, false, sql),
+		newCopier(unseededNames, true, sql), newCopier(unseededNames, false, sql), newCopier(idsAlone, false, sql),
+	} {
+		sample := c.copy(s.spec.Events, new(int))
+		if slices.ContainsFunc(made, func(other []models.Event) bool { return reflect.DeepEqual(other, sample) }) {
+			continue
+		}
+		made = append(made, sample)
 		if streams := s.Search.Streams; streams != nil {
 			all = append(all, source{c, func(random *rand.Rand) []models.Event { return streams.Example(random.Int()) }})
 		}
