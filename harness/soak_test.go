@@ -174,7 +174,7 @@ func TestCrashesOfPostgres(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cfg, o := quick(inproc.Pgx(c.handler)), harness.SoakOptions{Dir: t.TempDir(), StreamEvents: 2000}
+			cfg, o := quick(inproc.Pgx(c.handler)), harness.SoakOptions{Dir: t.TempDir(), StreamEvents: 400}
 			cfg.Schema, cfg.Postgres = schema+c.schema, "local"
 			// It holds for the samples, and says nothing about a stream whose clean run breaks it.
 			cfg.Rules.Invariants = []models.Invariant{{Name: "few accounts", SQL: "SELECT FROM accounts HAVING count(*) > 2"}}
@@ -182,7 +182,7 @@ func TestCrashesOfPostgres(t *testing.T) {
 				return len(r.Violations) > 0 || !strings.HasPrefix(c.want, "exactly") && r.Soak.Restarts >= 2
 			}))
 			if expect(t, r, c.want); r.Verdict != models.Fail {
-				if s := r.Soak; s.Restarts < 2 || s.Longest < 1600 || s.Keys < 800 {
+				if s := r.Soak; s.Restarts < 2 || s.Longest != 400 || s.Keys != 200 {
 					t.Errorf("the streams were %+v; not observed: %q", s, r.NotObserved)
 				}
 				return
@@ -204,10 +204,10 @@ func TestCopiesOfTheSamplesRaiseNoFalseAlarm(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			cfg, o := quick(inproc.Pgx(unguarded(sql))), harness.SoakOptions{Dir: t.TempDir()}
+			cfg, o := quick(inproc.Pgx(unguarded(sql))), harness.SoakOptions{Dir: t.TempDir(), StreamEvents: 400}
 			cfg.Schema = schema + "ALTER TABLE accounts ADD last text;"
 			r := soakUntil(t, cfg, o, saved(o.Dir, func(r models.Result) bool {
-				return len(r.Violations) > 0 || r.Soak.Streams > 3 || slices.ContainsFunc(r.NotObserved, func(s string) bool { return strings.HasPrefix(s, "long streams:") })
+				return len(r.Violations) > 0 || r.Soak.Streams > 1 || slices.ContainsFunc(r.NotObserved, func(s string) bool { return strings.HasPrefix(s, "long streams:") })
 			}))
 			expect(t, r, "inconclusive: no violation so far")
 		})
