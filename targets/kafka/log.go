@@ -40,7 +40,7 @@ func (l *log) after(count int) int64 {
 // append reports whether d needs a record of its own.
 func (l *log) append(d *broker.Delivery) bool {
 	at := offset(d.Message)
-	fresh := at >= l.end()
+	fresh := at >= max(l.end(), l.position) // one that it has sought past must not end its waiting fetch
 	if fresh {
 		l.shown = append(l.shown, at)
 	}

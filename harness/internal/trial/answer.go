@@ -46,11 +46,6 @@ func (t *trial) answered(a *actor, answers []models.Answer, err error) {
 		struck = t.strike(models.Point{Actor: a.name, Step: models.AfterAck}, models.Crash)
 	}
 	t.end(a, answers, lost, struck)
-	for _, s := range t.steps {
-		if s.actor == a && t.shared { // it was a guess, and wrong
-			s.actor = cmp.Or(t.deliveryOn(in), t.worker(in))
-		}
-	}
 	switch {
 	case len(struck) > 0 && struck[0].How == models.OfPostgres:
 		t.restartPostgres()
@@ -138,6 +133,12 @@ func (t *trial) all(a *actor, outcome models.Outcome, detail string) []models.An
 func (t *trial) end(a *actor, answers []models.Answer, lost bool, struck []models.Fault) {
 	a.cancel()
 	t.active = without(t.active, a)
+	t.holding = slices.DeleteFunc(t.holding, func(h *hold) bool { return h.step.actor == a })
+	for _, s := range t.steps {
+		if s.actor == a { // what it leaves at the gates must still get its turn
+			s.actor = cmp.Or(t.deliveryOn(a.instance), t.worker(a.instance))
+		}
+	}
 	mark := models.Step{Kind: models.Answered, Actor: a.name, Faults: struck, Result: string(answers[0].Response)}
 	var outcomes, again []string
 	for i, index := range a.attempts {

@@ -105,17 +105,23 @@ func (t *trial) run() error {
 	}
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
-	for t.err == nil {
+	// Every wait has a deadline. This one is for a mistake of ours, which must not hang the run.
+	standstill := t.Rules.StartTimeout + 8*t.Rules.Timeout + 2*(t.Idle+t.Patience)
+	for moved := t.now; t.err == nil; {
 		t.tick()
 		if len(t.events) > 0 {
 			t.handle(<-t.events)
 			continue
 		}
 		if t.advance() {
+			moved = t.now
 			continue
 		}
 		if t.finished() {
 			break
+		}
+		if t.now.Sub(moved) > standstill {
+			return errors.New("the scheduler came to a standstill")
 		}
 		timer.Reset(t.alarm.Sub(t.now))
 		var until <-chan struct{}
