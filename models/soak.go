@@ -77,7 +77,8 @@ func SumCoverage(runs ...[]Coverage) (sum []Coverage) {
 	return sum
 }
 
-// Count puts a violation down to a cause. It returns false if r already has an example of that cause which is no larger.
+// Count puts a violation down to a cause. It reports whether r keeps it as the
+// example: the first is kept, and gives way only to a smaller one of its kind.
 func (r *Result) Count(cause Cause, example Violation) (kept bool) {
 	size := func(v Violation) []int { return []int{v.Events, v.Deliveries, len(v.Faults)} }
 	i := slices.IndexFunc(r.Soak.Causes, func(c Cause) bool { return c.Name == cause.Name })
@@ -87,7 +88,7 @@ func (r *Result) Count(cause Cause, example Violation) (kept bool) {
 	}
 	known := &r.Soak.Causes[i]
 	known.Trials, known.Seconds = known.Trials+cause.Trials, min(known.Seconds, cause.Seconds)
-	if kept = slices.Compare(size(example), size(r.Violations[i])) < 0; kept {
+	if kept = example.Kind == r.Violations[i].Kind && slices.Compare(size(example), size(r.Violations[i])) < 0; kept {
 		r.Violations[i] = example
 	}
 	return kept
