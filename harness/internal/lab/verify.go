@@ -122,7 +122,7 @@ func (r *Rig) Verify(ctx context.Context, out Outcome) ([]models.Violation, erro
 	l := r.lab
 	seen, err := r.judge(ctx, out.History, out.Whole, trusted)
 	if len(seen) == 0 || err != nil {
-		return nil, err
+		return nil, cmp.Or(err, r.stillUsable(ctx, out))
 	}
 	again, err := r.Confirm(ctx, out.Case, seen[0], max(l.patience(), l.Rules.Timeout))
 	if len(again.Found) > 0 || err != nil {
@@ -135,6 +135,19 @@ func (r *Rig) Verify(ctx context.Context, out Outcome) ([]models.Violation, erro
 	}
 	return nil, Doubtf("a violation was seen once and did not show again in %d runs on new instances (%s: %s). "+
 		"The consumer may depend on chance, or share state between instances", again.tries, seen[0].Property, seen[0].Message)
+}
+
+// stillUsable returns a Doubt if a chosen plan's suspects were dropped only because
+// its events, which were found usable, no longer are. All its faults would go unjudged.
+func (r *Rig) stillUsable(ctx context.Context, out Outcome) error {
+	if out.Whole || out.Drawn {
+		return nil
+	}
+	usable, err := r.Usable(ctx, out.Plan.Events)
+	if err == nil && !usable {
+		return Doubtf("a part of the events does not always go through, even with no faults, so the faults on it could not be judged")
+	}
+	return err
 }
 
 var errUnexplained = errors.New("unexplained")

@@ -94,6 +94,9 @@ func (t *trial) worked(s *step) {
 		t.repeated = repeated
 	}
 	t.current, t.followed = s.actor, true
+	if id := t.news; t.Probe && id != "" && !t.habits.followed[id] && len(t.habits.followed) < maxWatched {
+		t.learn(func(h *habits) { h.followed[id] = true })
+	}
 	if r, routine := t.habits.routines[s.key]; !t.habits.works && s.Committed || routine && !r.finds && len(s.Faults) == 0 {
 		t.learn(func(h *habits) {
 			if h.works, r.finds = true, true; routine {

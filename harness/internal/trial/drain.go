@@ -25,6 +25,8 @@ type drain struct {
 	repeated map[string]bool
 	// followed is set once a worker has acted on the last answer.
 	followed bool
+	// news is the event that the last answer was the first for, if it was.
+	news string
 	// owesTime is set when a worker was stopped halfway, so that its lease has to run out.
 	owesTime bool
 	// postponed is set when the plan went on with work still pending.
@@ -60,6 +62,11 @@ func (t *trial) cameUp() {
 // ended notes the end of a delivery or a chore.
 func (t *trial) ended(a *actor) {
 	t.unsettled, t.lastEffect, t.followed = append(t.unsettled, a.attempts...), t.now, false
+	if id, attempt, _ := a.name.Delivery(); attempt == 1 && !t.disturbed {
+		t.news = id
+	} else {
+		t.news = ""
+	}
 	if t.habits.background {
 		t.touch()
 		t.dirtySince = t.now
@@ -191,6 +198,9 @@ func (t *trial) rests(in *instance) bool {
 		// With no poller to come round, a pause is all the evidence that there is.
 		if pause += 5 * time.Millisecond; !t.followed {
 			pause += t.Rules.Watch / 8
+		}
+		if !t.followed && t.habits.followed[t.news] { // work is due, however busy the machine
+			pause += longQuiet
 		}
 	}
 	for _, tx := range in.txs {

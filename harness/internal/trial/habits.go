@@ -44,6 +44,8 @@ type habits struct {
 	routines         map[string]routine
 	// waits holds the steps after which a delivery was seen to wait for something out of sight.
 	waits map[string]bool
+	// followed holds the events whose first ack was seen to be followed by work.
+	followed map[string]bool
 	// blocks holds the fingerprints that were seen to wait for a lock.
 	blocks map[string]bool
 }
@@ -71,7 +73,7 @@ func (h *Habits) learn(change func(*habits)) *habits {
 	defer h.mu.Unlock()
 	next := *h.get()
 	next.startup, next.workers, next.waits = grown(next.startup), grown(next.workers), grown(next.waits)
-	next.routines, next.blocks = grown(next.routines), grown(next.blocks)
+	next.routines, next.blocks, next.followed = grown(next.routines), grown(next.blocks), grown(next.followed)
 	change(&next)
 	h.current.Store(&next)
 	return &next
