@@ -145,8 +145,12 @@ func TestASoakFindsWhatTakesMoreThanTwoFaults(t *testing.T) {
 	cfg.Depth = 2
 	expect(t, run(t, cfg), "pass")
 	r := soakUntil(t, cfg, harness.SoakOptions{Dir: t.TempDir(), StreamEvents: -1}, failing)
-	if expect(t, r, "exactly-once/lost"); len(r.Violations[0].History.Plan.Faults) != 4 {
-		t.Errorf("the faults are %v, want four", r.Violations[0].History.Plan.Faults)
+	expect(t, r, "exactly-once/lost")
+	// Where deliveries share an instance, a fault may strike the other one, so not all the rest can be shrunk away.
+	plan := r.Violations[0].History.Plan
+	shared := plan.Free > 0 || slices.ContainsFunc(plan.Holds, func(h models.Hold) bool { return h.Together })
+	if n := len(plan.Faults); n < 4 || n > 4 && !shared {
+		t.Errorf("want four faults in %s", compact(t, plan))
 	}
 }
 
