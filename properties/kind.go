@@ -84,7 +84,7 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 	if len(order) > maxOperations { // each suspect would cost three more runs of a long stream
 		suspects = nil
 	}
-	var partly string
+	var marked, partly string // lesser matches, which a later suspect may better
 	for _, id := range suspects {
 		i := slices.IndexFunc(order, func(op operation) bool { return op.event() == id })
 		var states [3]vector // without the event, just before it, and just after it
@@ -104,7 +104,7 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 		case states[0] != nil && len(want.minus(states[0]).minus(vector{}.minus(off))) == 0:
 			return models.Lost, id, nil
 		case len(own.work()) > 0 && off.work().undoes(own) && own.work().undoes(off):
-			return models.Lost, id, nil
+			marked = cmp.Or(marked, id)
 		case off.undoes(own) && !more:
 			partly = cmp.Or(partly, id)
 		}
@@ -113,6 +113,8 @@ func (c comparison) kind(order []operation, expected models.State, calls bool) (
 		event = suspects[0]
 	}
 	switch {
+	case marked != "":
+		return models.Lost, marked, nil
 	case partly != "":
 		return models.Partial, partly, nil
 	case more && !fewer, !fewer && c.repeated(event):
