@@ -83,7 +83,9 @@ func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference,
 			return &reference{history: h}, err
 		}
 	}
-	o.Patience = l.patience() / 4
+	if l.Habits.Background() {
+		o.Patience = max(l.patience()/4, 300*time.Millisecond)
+	}
 	h, err := r.undisturbed(ctx, plan, o)
 	if err != nil || quick {
 		return &reference{history: h}, err

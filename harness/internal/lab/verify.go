@@ -92,6 +92,9 @@ func (r *Rig) Try(ctx context.Context, c Case) (out Outcome, err error) {
 // Usable reports whether the consumer can take a list of events at all. See properties.Oracle.Usable.
 func (r *Rig) Usable(ctx context.Context, events []models.Event) (bool, error) {
 	_, usable, err := r.oracle(ctx, time.Time{}).Usable(events)
+	if !usable && err == nil && r.lab.Habits.Background() { // a quick reference may have ended before the work did
+		_, usable, err = r.oracle(ctx, trusted).Usable(events)
+	}
 	return usable, err
 }
 
