@@ -142,7 +142,10 @@ func (s *stress) trial(random *rand.Rand) bool {
 			[]string{"upstream", "downstream"}[random.IntN(2)], 1+random.IntN(300)))))
 		heal = sync.OnceFunc(func() { check(s.proxy.Toxics.RemoveToxic(s.ctx, "cut")) })
 	}
+	// A hang is a failure too, as when a burst takes every connection of the pool and each wants a second.
+	hang := time.AfterFunc(2*time.Second, s.instance.Kill)
 	completed := s.run(bursts, heal)
+	hang.Stop()
 	return s.accepted[s.state(nil)] && completed
 }
 
