@@ -70,7 +70,7 @@ func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
 				"Does the consumer keep state outside its instance and its database? If the difference does not matter, ignore that table", how)
 		case !ticked && learnt.MayTick(first.State, l.mentions):
 			l.shapes.Store(learnt)
-			time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+			time.Sleep(time.Second) // a whole one, since a clock may round as well as truncate
 			ticked = true
 		default:
 			l.shapes.Store(learnt)
