@@ -15,7 +15,6 @@ var (
 	catalog = regexp.MustCompile(`\b(from|join) \(?"?(pg_catalog|information_schema|` +
 		`pg_(type|class|attribute|namespace|index|indexes|constraint|enum|range|proc|settings|database|extension|tables))\b`)
 	writes  = regexp.MustCompile(`\b(insert into|delete from|merge into|truncate|update \S+( as)?( \S+)? set)\b|^(do|call|execute)\b`)
-	defines = regexp.MustCompile(`(^|; )(create|alter|drop) `)
 	deletes = regexp.MustCompile(`\b(?:delete from|truncate(?: table)?) (?:only )?([^ ;(),]+)`)
 	words   = regexp.MustCompile(`"[^"]+"|[\pL\pN_$]+`)
 )
@@ -53,9 +52,6 @@ func IsRollback(fingerprint string) bool {
 
 // Writes reports whether the text may change rows, leaving aside the functions that it calls.
 func Writes(fingerprint string) bool { return writes.MatchString(fingerprint) }
-
-// Defines reports whether the text changes the schema.
-func Defines(fingerprint string) bool { return defines.MatchString(fingerprint) }
 
 // LocksSession reports whether the text may take a lock that outlasts its transaction.
 func LocksSession(fingerprint string) bool { return strings.Contains(fingerprint, "advisory_lock") }
