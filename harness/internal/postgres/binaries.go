@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -35,6 +36,8 @@ type postmaster struct {
 	bin     string
 	dir     *scratch.Dir
 	durable bool
+
+	distress distress
 
 	mu      sync.Mutex
 	process *proc.Process
@@ -119,7 +122,7 @@ func (p *postmaster) startAnywhere(ctx context.Context, password string) (*clust
 		}
 		return c.await(ctx)
 	}
-	c.stop, c.exited, c.log = p.stop, p.exited, p.tail
+	c.stop, c.exited, c.distress = p.stop, p.exited, &p.distress
 	if p.durable {
 		c.crash = func(ctx context.Context) error { return p.crash(ctx, serve) }
 	}
@@ -136,7 +139,8 @@ func (p *postmaster) launch(program string, args ...string) error {
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") }), "LC_ALL=C", "TZ=UTC")
 	cmd.SysProcAttr = unprivileged()
 	log := new(proc.Tail)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = io.MultiWriter(log, &p.distress)
+	cmd.Stderr = cmd.Stdout
 	process, err := proc.Start(cmd)
 	if errors.Is(err, os.ErrPermission) && os.Geteuid() == 0 {
 		return fmt.Errorf("%w (PostgreSQL will not run as root, so the user nobody must be able to reach it and %s)", err, p.dir.Path)

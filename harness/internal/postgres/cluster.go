@@ -30,8 +30,8 @@ type cluster struct {
 	stop    func() error
 	// exited returns why a server of ours is no longer running, or nil.
 	exited func(context.Context) error
-	// log returns the end of the output of installed binaries. For other servers it is nil.
-	log func() string
+	// distress hears only from installed binaries.
+	distress *distress
 	// crash is nil unless the server is durable. It returns once the server is ready again.
 	crash func(context.Context) error
 }
@@ -48,7 +48,7 @@ func given(spec string) (*cluster, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
-	return &cluster{url: spec, config: config, stop: func() error { return nil }}, nil
+	return &cluster{url: spec, config: config, distress: new(distress), stop: func() error { return nil }}, nil
 }
 
 // ownCluster describes a server of ours. The user's PG* variables are meant for other servers.

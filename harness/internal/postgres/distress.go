@@ -1,23 +1,26 @@
 package postgres
 
-import "regexp"
+import (
+	"regexp"
+	"sync/atomic"
+)
 
-// distress matches what a server logs when the fault is the machine's.
-var distress = regexp.MustCompile(`(?m)(?:PANIC|FATAL): +(.*(?:No space left|Disk quota|out of memory|Input/output error|Too many open files).*)$`)
+// distressed matches what a server logs when the fault is the machine's.
+var distressed = regexp.MustCompile(`(?m)(?:PANIC|FATAL): +(.*(?:No space left|Disk quota|out of memory|Input/output error|Too many open files).*)$`)
+
+// A distress reads a server's log and keeps the first such line. A tail would
+// lose it, since a recovering server logs every connection that it refuses.
+type distress struct{ first atomic.Value }
+
+func (d *distress) Write(log []byte) (int, error) {
+	if line := distressed.FindSubmatch(log); line != nil {
+		d.first.CompareAndSwap(nil, string(line[1]))
+	}
+	return len(log), nil
+}
 
 // Distress returns what a server of ours has logged about a full disk or the like, or "".
 func (s *Server) Distress() string {
-	if s.cluster.log == nil {
-		return ""
-	}
-	if line := distress.FindStringSubmatch(s.cluster.log()); line != nil {
-		return line[1]
-	}
-	return ""
-}
-
-func (p *postmaster) tail() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.log.String()
+	line, _ := s.cluster.distress.first.Load().(string)
+	return line
 }
