@@ -217,6 +217,41 @@ func TestGateHandsOnAKeptBackendAsGoodAsNew(t *testing.T) {
 	}
 }
 
+func TestGateKeepsPreparedStatementsOnlyWhereNoClientCanTell(t *testing.T) {
+	t.Parallel()
+	door, _ := openGate(t, "")
+	// client prepares sql under one name, runs it and the rest, and is cut.
+	client := func(sql string, rest ...string) (answer, preparedAt string) {
+		t.Helper()
+		ctx, conn := t.Context(), connect(t, door.URL(&script{at: "delete", before: faults.Order{Fault: models.CutBefore}}))
+		_, err := conn.Prepare(ctx, "mine", sql)
+		err = errors.Join(err, conn.QueryRow(ctx, "mine", 20).Scan(&answer),
+			conn.QueryRow(ctx, "SELECT prepare_time::text FROM pg_prepared_statements WHERE name = 'mine'").Scan(&preparedAt))
+		if _, twice := conn.PgConn().Prepare(ctx, "mine", sql, nil); twice == nil {
+			t.Error("a name could be prepared twice")
+		}
+		for _, sql := range rest {
+			_, failure := conn.Exec(ctx, sql)
+			err = errors.Join(err, failure)
+		}
+		if _, cut := conn.Exec(ctx, "DELETE FROM t"); err != nil || cut == nil {
+			t.Fatal(err, cut)
+		}
+		return answer, preparedAt
+	}
+	const plus, times = "SELECT ($1::int + 1)::text", "SELECT ($1::int * 2)::text"
+	_, first := client(plus)
+	if answer, at := client(plus); answer != "21" || at != first {
+		t.Errorf("the same statement gave %s, and was prepared at %s and at %s", answer, first, at)
+	}
+	if answer, _ := client(times, "DEALLOCATE mine"); answer != "40" {
+		t.Errorf("another statement of that name gave %s", answer)
+	}
+	if answer, _ := client(times); answer != "40" {
+		t.Errorf("one that was deallocated gave %s", answer)
+	}
+}
+
 func TestGateWantsItsPassword(t *testing.T) {
 	t.Parallel()
 	door, _ := openGate(t, "")

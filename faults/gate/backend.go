@@ -29,6 +29,7 @@ type backend struct {
 	pid  uint32
 	// epoch is that of the pool when it was made.
 	epoch int
+	preparations
 }
 
 // backends is a pool. Forking a backend costs ten times a delivery, so one whose
@@ -119,7 +120,7 @@ func (p *backends) dial(s settings) (*backend, []byte, error) {
 	for name, value := range raw.ParameterStatuses {
 		greeting = encode(greeting, &pgproto3.ParameterStatus{Name: name, Value: value})
 	}
-	return &backend{conn: raw.Conn, in: bufio.NewReaderSize(raw.Conn, readBuffer), pid: raw.PID}, greeting, nil
+	return &backend{conn: raw.Conn, in: bufio.NewReaderSize(raw.Conn, readBuffer), pid: raw.PID, preparations: newPreparations()}, greeting, nil
 }
 
 // give takes a backend back, and keeps it if it is as good as new.

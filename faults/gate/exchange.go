@@ -12,15 +12,19 @@ import (
 	"github.com/redeliver/redeliver/models"
 )
 
-// maxReply is how much of a reply is kept back for the scheduler's word.
-const maxReply = 256 << 10
+const (
+	// maxReply is how much of a reply is kept back for the scheduler's word.
+	maxReply = 256 << 10
+	// readySize is the length of a ReadyForQuery.
+	readySize = 6
+)
 
 // exchange sends a unit's messages and reads the server's answer into s.out and
 // step. If code is set, the unit was made to fail and its error is given that code.
 func (s *session) exchange(u *unit, messages []byte, step *models.Step, code string) error {
 	if u.last == 'Q' && u.statement != nil && u.fingerprint == "begin" && s.status == idle && !s.unsynced && code == "" {
 		// It cannot fail or wait, so it need not cost a round trip.
-		s.begin, s.status = slices.Clone(messages), inBlock
+		s.owesBegin, s.status = true, inBlock
 		s.out, step.Result = encode(s.out, &pgproto3.CommandComplete{CommandTag: []byte("BEGIN")}, &pgproto3.ReadyForQuery{TxStatus: inBlock}), "BEGIN"
 		s.track(u, step)
 		return nil
@@ -28,19 +32,20 @@ func (s *session) exchange(u *unit, messages []byte, step *models.Step, code str
 	if !s.setRunning(true) {
 		return errCut
 	}
+	if err := s.makeWay(u); err != nil {
+		return err
+	}
+	from, onlyPrepares := len(s.out), u.onlyPrepares() && !s.unsynced
 	if !u.synced() && u.last != 'H' {
 		messages = encode(messages, &pgproto3.Flush{})
 	}
-	owedBegin := min(len(s.begin), 1)
-	if s.begin != nil {
-		messages, s.begin = append(s.begin, messages...), nil
-	}
-	if _, err := s.backend.run(messages, owedBegin); err != nil {
+	if err := s.send(messages); err != nil {
 		return err
 	}
 	s.unsynced = s.unsynced || u.replies > 0
 	for owed := u.replies; u.synced() || owed > 0 && !s.skipping; {
 		if len(s.out) > maxReply {
+			onlyPrepares = false
 			if err := s.flush(); err != nil {
 				return err
 			}
@@ -65,9 +70,44 @@ func (s *session) exchange(u *unit, messages []byte, step *models.Step, code str
 			return err
 		}
 	}
+	var kept []byte
+	if onlyPrepares && step.Code == "" && s.out[from] == '1' {
+		kept = s.out[from : len(s.out)-readySize]
+	}
+	s.backend.note(u, kept, onlyPrepares && s.out[from] == 'E')
 	s.setRunning(false)
 	s.track(u, step)
 	return nil
+}
+
+// send writes to the server, after the BEGIN that it is owed. With no Sync of
+// its own, that is answered in the same packet as the messages.
+func (s *session) send(messages []byte) error {
+	if !s.owesBegin {
+		_, err := s.backend.conn.Write(messages)
+		return err
+	}
+	s.owesBegin = false
+	begin := encode(nil, &pgproto3.Parse{Query: "BEGIN"}, &pgproto3.Bind{}, &pgproto3.Execute{})
+	return s.aside(append(begin, messages...), 'C')
+}
+
+// aside sends messages of the gate's own, and drops their answer, which ends
+// in a message of that kind. What the server says unasked is the client's.
+func (s *session) aside(messages []byte, last byte) error {
+	_, err := s.backend.conn.Write(messages)
+	for m := message(nil); err == nil; {
+		if m, err = readMessage(s.backend.in, m[:0]); err != nil || m.kind() == last {
+			break
+		}
+		if m.kind() != '1' && m.kind() != '2' {
+			s.out = append(s.out, m...)
+		}
+		if m.kind() == 'E' {
+			return errCut
+		}
+	}
+	return err
 }
 
 // setRunning reports false if the session's instance has been killed.
@@ -94,9 +134,7 @@ func (s *session) observe(u *unit, m message, step *models.Step, code string) er
 	case 'D':
 		s.saidNo = bytes.HasSuffix(m, []byte("\x00\x00\x00\x01f")) || bytes.HasSuffix(m, []byte("\x00\x00\x00\x01\x00"))
 	case 't':
-		if types := (pgproto3.ParameterDescription{}); len(u.described) > 0 && types.Decode(m.body()) == nil {
-			u.described[0].types, u.described = types.ParameterOIDs, u.described[1:]
-		}
+		u.describe(m)
 	case 'C':
 		tag, _ := cstring(m.body())
 		s.completed(u, string(tag), step)

@@ -75,6 +75,8 @@ type unit struct {
 	replies int
 	// described holds the statements whose parameter types the reply will list.
 	described []*prepared
+	// parsed and closed name the statements that it makes and ends, but for the unnamed one.
+	parsed, closed []string
 }
 
 // A prepared statement is remembered so that a Bind says what it runs.
@@ -91,6 +93,13 @@ type portal struct {
 
 // synced reports whether the server will end its answer with ReadyForQuery.
 func (u *unit) synced() bool { return u.last == 'S' || u.last == 'Q' || u.last == 'F' }
+
+// describe takes a message of the unit's reply, and keeps the parameter types if it lists any.
+func (u *unit) describe(m message) {
+	if types := (pgproto3.ParameterDescription{}); m.kind() == 't' && len(u.described) > 0 && types.Decode(m.body()) == nil {
+		u.described[0].types, u.described = types.ParameterOIDs, u.described[1:]
+	}
+}
 
 // readUnit reads the next unit, reusing the last one's memory.
 func (s *session) readUnit() (*unit, error) {
@@ -137,6 +146,9 @@ func (s *session) note(u *unit, m message) error {
 		sql, _ := cstring(rest)
 		u.statement = s.gate.statements.lookUp(sql)
 		s.prepared[parse.Name] = &prepared{u.statement, parse.ParameterOIDs}
+		if parse.Name != "" {
+			u.parsed = append(u.parsed, parse.Name)
+		}
 	case 'B':
 		var bind pgproto3.Bind
 		if err := bind.Decode(m.body()); err != nil {
@@ -156,6 +168,7 @@ func (s *session) note(u *unit, m message) error {
 	case 'C':
 		if name, ok := bytes.CutPrefix(name, []byte("S")); ok {
 			delete(s.prepared, string(name))
+			u.closed = append(u.closed, string(name))
 		}
 	case 'X':
 		return io.EOF

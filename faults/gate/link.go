@@ -49,7 +49,7 @@ func link(client net.Conn, reply []byte, how string) (cut bool) {
 	if _, err := proxy.Toxics.AddToxicJson(strings.NewReader(`{"type": "` + toxic + `", "attributes": {` + attributes + `}}`)); err != nil {
 		panic(err) // the toxics are the constants above
 	}
-	end := &linkEnd{client: client, cut: cut, closed: make(chan struct{})}
+	end := &linkEnd{client: client, size: len(reply), cut: cut, closed: make(chan struct{})}
 	source := io.LimitReader(bytes.NewReader(reply), int64(len(reply))) // without WriteTo it is read in chunks
 	proxy.Toxics.StartLink(server, "reply", source, end, stream.Downstream)
 	<-end.closed
@@ -58,6 +58,7 @@ func link(client net.Conn, reply []byte, how string) (cut bool) {
 
 type linkEnd struct {
 	client net.Conn
+	size   int
 	cut    bool
 	closed chan struct{}
 }
@@ -66,6 +67,11 @@ type linkEnd struct {
 func (e *linkEnd) Write(b []byte) (int, error) {
 	_, _ = e.client.Write(b)
 	return len(b), nil
+}
+
+// ReadFrom spares a short reply a large buffer. One smaller than a chunk would lose bytes.
+func (e *linkEnd) ReadFrom(r io.Reader) (int64, error) {
+	return io.CopyBuffer(struct{ io.Writer }{e}, r, make([]byte, min(e.size+1, 2*oneChunk)))
 }
 
 func (e *linkEnd) Close() error {

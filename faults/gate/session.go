@@ -40,8 +40,8 @@ type session struct {
 	unsynced, skipping bool
 	// worked and dirty say whether the open transaction has run a step, and has written.
 	worked, dirty bool
-	// begin is a BEGIN that has been answered, and goes to the server with the next unit.
-	begin []byte
+	// owesBegin is set when a BEGIN has been answered, and goes to the server with the next unit.
+	owesBegin bool
 	// failedCommit is set when a COMMIT was made to fail and the rollback is still owed.
 	failedCommit bool
 	locks        int
@@ -73,8 +73,8 @@ const (
 	killed
 )
 
-// discard is DISCARD ALL but for the plans of functions, which no client can tell.
-const discard = "CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; DEALLOCATE ALL; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES"
+// discard is DISCARD ALL but for prepared statements, and for the plans of functions, which no client can tell.
+const discard = "CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; SELECT pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES"
 
 var errCut = errors.New("the connection was cut")
 
@@ -144,11 +144,12 @@ func (s *session) release() {
 		if s.unsynced { // a bare Sync would commit
 			messages, exchanges = encode(messages, &missingPortal, &pgproto3.Sync{}), exchanges+1
 		}
-		if s.status != idle && s.begin == nil {
-			messages, exchanges = encode(messages, &pgproto3.Query{String: "ROLLBACK"}), exchanges+1
+		sql := discard + b.handOver()
+		if s.status != idle && !s.owesBegin {
+			sql = "ROLLBACK; " + sql
 		}
 		_ = b.conn.SetDeadline(time.Now().Add(serverPatience))
-		failure, err := b.run(encode(messages, &pgproto3.Query{String: discard}), exchanges)
+		failure, err := b.run(encode(messages, &pgproto3.Query{String: sql}), exchanges)
 		clean = err == nil && failure == nil && b.conn.SetDeadline(time.Time{}) == nil
 	}
 	if !clean {

@@ -29,6 +29,8 @@ type statement struct {
 	// locks and unlocks are about locks that outlast a transaction.
 	locks, unlocks bool
 	listens        bool
+	// redefines is set when it may change what prepared statements exist, or what they mean.
+	redefines bool
 	// wrappable is set when it means the same inside BEGIN and COMMIT.
 	wrappable bool
 }
@@ -62,6 +64,7 @@ func (c *statements) lookUp(sql []byte) *statement {
 		begin: sqltext.IsBegin(f), commit: sqltext.IsCommit(f), rollback: sqltext.IsRollback(f),
 		writes: sqltext.Writes(f) || has(c.writers...),
 		locks:  sqltext.LocksSession(f), unlocks: strings.Contains(f, "advisory_unlock"), listens: has("listen"),
+		redefines: has("prepare", "deallocate", "discard", "search_path", "set_config", "role", "authorization", "create", "alter", "drop"),
 		wrappable: !has("begin", "call", "commit") && (!sqltext.Starts(f, "do") || !strings.Contains(strings.ToLower(text), "commit")),
 	}
 	s.setup = sqltext.IsSetup(f) && !s.writes

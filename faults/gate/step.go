@@ -29,6 +29,9 @@ func (s *session) serveUnit(u *unit) error {
 		u.statement, u.runs, u.execute = s.gate.statements.lookUp([]byte("COMMIT /* implicit */")), true, len(u.bytes)-5
 	}
 	s.interrupted(cancelled) // one that came between statements has missed
+	if s.recall(u) {
+		return s.flush()
+	}
 	if !s.isStep(u) {
 		if err := s.exchange(u, u.bytes, &models.Step{}, ""); err != nil {
 			return s.hangUp(err)
@@ -144,7 +147,7 @@ func (s *session) runInside(u *unit, r *faults.Request) error {
 		return s.exchange(&unit{last: 'S'}, encode(nil, &pgproto3.Sync{}), &r.Step, "")
 	}
 	// The client must see neither the transaction nor the tag of its COMMIT.
-	reply, step := slices.Clone(s.out[:len(s.out)-6]), r.Step
+	reply, step := slices.Clone(s.out[:len(s.out)-readySize]), r.Step
 	s.out = s.out[:0]
 	if err := s.exchange(&unit{last: 'Q'}, encode(nil, &pgproto3.Query{String: "COMMIT"}), &r.Step, ""); err != nil {
 		return err
