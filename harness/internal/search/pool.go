@@ -14,6 +14,9 @@ import (
 const (
 	maxWorkers = 8
 	joinEvery  = 60 * time.Millisecond
+	// A light consumer starts within lightBoot, and gets one more rig for each spareEvery that its search lasts.
+	lightBoot  = 100 * time.Millisecond
+	spareEvery = 300 * time.Millisecond
 )
 
 // A Pool tries cases on several rigs and hands the outcomes back in order, so
@@ -42,14 +45,15 @@ func NewPool(l *lab.Lab, workers int) *Pool {
 }
 
 // joins waits until it is worth using the ith rig. One costs more than a small
-// search takes, and those beyond the cores help only with trials that mostly wait.
+// search takes, and those beyond the cores only fill the time in which others wait.
 func (p *Pool) joins(i int, stop <-chan struct{}) bool {
 	for wait := time.Until(p.began.Add(time.Duration(i) * joinEvery)); ; wait = joinEvery {
 		select {
 		case <-stop:
 			return false
 		case <-time.After(wait):
-			if i < p.eager || p.lab.Habits.Sleepy() || p.lab.Traits.Queue {
+			light := p.lab.Habits.Boot() < lightBoot && i < 3*p.eager && time.Since(p.began) > time.Duration(1+i-p.eager)*spareEvery
+			if i < p.eager || light || p.lab.Habits.Sleepy() || p.lab.Traits.Queue {
 				return true
 			}
 		}
@@ -113,6 +117,8 @@ func Try[T any](ctx context.Context, p *Pool, items iter.Seq[T], toCase func(T) 
 				p.busy.RLock()
 				select {
 				case <-stop:
+				case <-ctx.Done():
+					f.err = context.Cause(ctx)
 				default:
 					f.outcome, f.err = rig.Try(ctx, toCase(f.item))
 				}

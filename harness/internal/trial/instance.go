@@ -15,15 +15,16 @@ import (
 )
 
 // An instance is one running copy of the target, with its gates. Apart from the
-// channels and the log, only the scheduler's goroutine touches it.
+// channels and the log, only the scheduler touches it.
 type instance struct {
-	slot   int
-	target targets.Instance // nil until it has started
-	door   *gate.Door
-	gates  []io.Closer
-	log    tail
-	events chan<- event
-	cancel context.CancelFunc
+	slot     int
+	target   targets.Instance // nil until it has started
+	door     *gate.Door
+	gates    []io.Closer
+	log      tail
+	events   chan<- event
+	shortcut *shortcut
+	cancel   context.CancelFunc
 	// dead is closed when it has been killed. Its gates then get cuts for answers.
 	dead chan struct{}
 
@@ -78,7 +79,7 @@ func (e *StartError) Unwrap() error { return e.Err }
 
 // launch begins to start an instance in a slot. An event tells how that ends.
 func (r *Rig) launch(slot int) (*instance, error) {
-	in := &instance{slot: slot, door: r.gate.Door(), events: r.events, dead: make(chan struct{}), launched: time.Now()}
+	in := &instance{slot: slot, door: r.gate.Door(), events: r.events, shortcut: &r.shortcut, dead: make(chan struct{}), launched: time.Now()}
 	ctx, cancel := context.WithCancel(r.ctx)
 	in.cancel, r.slots[slot] = cancel, in
 	env := targets.Env{
@@ -204,7 +205,9 @@ func (p port) After(r *faults.Request) faults.Order {
 }
 
 func (p port) ask(e event, ifDead models.FaultKind) faults.Order {
-	p.send(e)
+	if !p.shortcut.take(e) {
+		p.send(e)
+	}
 	select {
 	case order := <-e.step.order:
 		return order

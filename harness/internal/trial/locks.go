@@ -2,6 +2,7 @@ package trial
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redeliver/redeliver/models"
@@ -33,7 +34,10 @@ func (t *trial) watchLocks() (again bool) {
 		s.lock.looks++
 		s.lock.next, s.lock.on = t.now.Add(max(t.now.Sub(s.lock.since)/4, time.Millisecond)), pids
 		if t.due(s.lock.next); len(pids) == 0 {
-			again = again || s.state == blocked || t.eager(s)
+			if s.state == blocked { // it has woken, and is not likely to wait twice
+				s.lock.looks, again = eagerLooks, true
+			}
+			again = again || t.eager(s)
 			s.state, s.lock.by = running, nil
 			continue
 		}
@@ -43,8 +47,12 @@ func (t *trial) watchLocks() (again bool) {
 	return again
 }
 
-// eagerLooks are made back to back, since a timer would take a whole millisecond.
-const eagerLooks = 8
+const (
+	// eagerLooks are made back to back, since a timer would take a whole millisecond.
+	eagerLooks = 8
+	// firstLook is how long any other step runs before it is asked about.
+	firstLook = 2 * time.Millisecond
+)
 
 func (t *trial) worthLooking(s *step, stale bool) bool {
 	switch {
@@ -53,7 +61,13 @@ func (t *trial) worthLooking(s *step, stale bool) bool {
 	case t.eager(s):
 		return true
 	}
-	return t.due(s.lock.since.Add(2*time.Millisecond)) && t.due(s.lock.next)
+	return t.due(s.lock.since.Add(firstLook)) && t.due(s.lock.next)
+}
+
+// mayUnlock reports whether a step that has run may have freed a lock.
+func mayUnlock(s *step) bool {
+	verb, _, _ := strings.Cut(s.Result, " ")
+	return !s.Open || s.Code != "" || !s.prepare && !slices.Contains([]string{"BEGIN", "INSERT", "UPDATE", "DELETE"}, verb)
 }
 
 // eager reports whether a step is likely enough to wait that it pays to look at once.
@@ -64,7 +78,7 @@ func (t *trial) eager(s *step) bool {
 // contended reports whether an actor that is being kept waiting could hold a lock.
 func (t *trial) contended() bool {
 	return t.plan.Free == 0 && slices.ContainsFunc(t.steps, func(s *step) bool {
-		return s.state != running && (s.InTx || s.state != waiting || s.Beside || s.instance.door.Holding())
+		return s.state != running && (s.state != waiting || s.Beside || s.instance.door.Holding())
 	})
 }
 

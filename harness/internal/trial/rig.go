@@ -71,9 +71,10 @@ type Rig struct {
 	redis   *redis.Server
 	stubs   []*stub.Service
 
-	ctx    context.Context // of the instances
-	stop   context.CancelFunc
-	events chan event
+	ctx      context.Context // of the instances
+	stop     context.CancelFunc
+	events   chan event
+	shortcut shortcut
 	// slots holds instance n at n. Chores run in slot 0.
 	slots    []*instance
 	starting sync.WaitGroup
@@ -81,7 +82,7 @@ type Rig struct {
 
 // Open builds a rig on a database that the subject's catalog describes.
 func Open(ctx context.Context, subject *Subject, db *postgres.Database) (_ *Rig, err error) {
-	r := &Rig{Subject: subject, db: db, events: make(chan event, 64)}
+	r := &Rig{Subject: subject, db: db, events: make(chan event, 64), shortcut: shortcut{poke: make(chan struct{}, 1)}}
 	r.ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
 	defer func() {
 		if err != nil {

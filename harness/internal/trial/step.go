@@ -125,7 +125,7 @@ func (t *trial) finish(s *step, result models.Step, half bool) {
 	s.Result, s.Rows, s.Code, s.Error = result.Result, result.Rows, result.Code, result.Error
 	s.Wrote, s.Committed, s.Open = result.Wrote, result.Committed, result.Open
 	resumed := s.numbered
-	s.state, t.stale = done, true
+	s.state, t.stale = done, t.stale || mayUnlock(s)
 	if half {
 		s.state = halfway
 	}

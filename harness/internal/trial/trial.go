@@ -13,7 +13,7 @@ import (
 // longPlan is the number of deliveries from which a timeline keeps only what was faulted.
 const longPlan = 2000
 
-// A trial is the scheduler's state for one plan. It lives on one goroutine.
+// A trial is the scheduler's state for one plan. It lives on one goroutine, but for the shortcut.
 type trial struct {
 	*Rig
 	Options
@@ -25,6 +25,8 @@ type trial struct {
 
 	// now is the time of this turn of the loop, and alarm when the next is due at the latest.
 	now, alarm time.Time
+	// moved is when the last move was made.
+	moved time.Time
 	// position counts the entries of the timeline, kept or not.
 	position int
 	conns    map[faults.Session]int
@@ -74,8 +76,8 @@ type actor struct {
 func newTrial(ctx context.Context, r *Rig, plan models.Plan, o Options) *trial {
 	now := time.Now()
 	t := &trial{
-		Rig: r, Options: o, ctx: ctx, plan: plan, habits: r.Habits.get(), now: now,
-		history: &models.History{Plan: plan, State: models.State{Clock: now}},
+		Rig: r, Options: o, ctx: ctx, plan: plan, habits: r.Habits.get(), now: now, moved: now,
+		history: &models.History{Plan: plan, Steps: make([]models.Step, 0, 24), State: models.State{Clock: now}},
 		conns:   map[faults.Session]int{}, workers: map[int]*actor{}, probed: map[string]bool{},
 		queue: newQueue(plan, r.Subject), disturbances: newDisturbances(plan),
 	}
@@ -105,40 +107,57 @@ func (t *trial) run() error {
 	}
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
+	t.shortcut.Lock()
+	defer t.shortcut.Unlock()
 	// Every wait has a deadline. This one is for a mistake of ours, which must not hang the run.
 	standstill := t.Rules.StartTimeout + 8*t.Rules.Timeout + 2*(t.Idle+t.Patience)
-	for moved := t.now; t.err == nil; {
+	for t.err == nil {
 		t.tick()
 		if len(t.events) > 0 {
 			t.handle(<-t.events)
 			continue
 		}
 		if t.advance() {
-			moved = t.now
+			t.moved = t.now
 			continue
 		}
 		if t.finished() {
 			break
 		}
-		if t.now.Sub(moved) > standstill {
+		if t.now.Sub(t.moved) > standstill {
 			return errors.New("the scheduler came to a standstill")
 		}
-		timer.Reset(t.alarm.Sub(t.now))
-		var until <-chan struct{}
-		if !closed(t.Until) {
-			until = t.Until
-		}
-		select {
-		case e := <-t.events:
-			t.tick()
-			t.handle(e)
-		case <-timer.C:
-		case <-until:
-		case <-t.ctx.Done():
-			return context.Cause(t.ctx)
-		}
+		t.sleep(timer)
 	}
 	return t.err
+}
+
+// sleep waits for an event or the alarm, and lends the trial to the shortcut meanwhile.
+func (t *trial) sleep(timer *time.Timer) {
+	if len(t.active) > 0 && !t.habits.background { // a step may begin to wait for a lock unheard
+		t.due(t.now.Add(firstLook))
+	}
+	timer.Reset(t.alarm.Sub(t.now))
+	var until <-chan struct{}
+	if !closed(t.Until) {
+		until = t.Until
+	}
+	c, e := &t.shortcut, event{}
+	c.trial, c.wakes = t, t.alarm
+	c.Unlock()
+	select {
+	case e = <-t.events:
+	case <-c.poke:
+	case <-timer.C:
+	case <-until:
+	case <-t.ctx.Done():
+	}
+	c.Lock()
+	c.trial = nil
+	if t.fail(context.Cause(t.ctx)); e.instance != nil {
+		t.tick()
+		t.handle(e)
+	}
 }
 
 // instancesWanted is how many are started ahead. More follow on demand.
@@ -226,12 +245,7 @@ func (t *trial) advance() bool {
 			return t.releaseOwnWorker(a)
 		}
 	}
-	for _, a := range t.active {
-		if t.releaseAny(a) {
-			return true
-		}
-	}
-	if t.wantsDelivery() && t.deliver() || t.dirty && t.settle() {
+	if slices.ContainsFunc(t.active, t.releaseAny) || t.wantsDelivery() && t.deliver() || t.dirty && t.settle() {
 		return true
 	}
 	quiet := slices.ContainsFunc(t.active, func(a *actor) bool { return !t.hasStep(a) })
