@@ -71,6 +71,7 @@ type Lab struct {
 	mu         sync.Mutex
 	references map[string]*reference
 	cached     int
+	leads      map[string]*lead
 }
 
 // Open builds the database that every trial starts from.
@@ -81,7 +82,7 @@ func Open(ctx context.Context, server *postgres.Server, spec Spec) (*Lab, error)
 	rules.Watch, rules.SameResponse = cmp.Or(rules.Watch, 1200*time.Millisecond), rules.SameResponse || traits.SameResponse
 	l := &Lab{
 		Subject: &trial.Subject{Target: spec.Target, Traits: traits, Rules: rules, ModelQuery: spec.ModelQuery},
-		Events:  spec.Events, spec: spec, server: server,
+		Events:  spec.Events, spec: spec, server: server, leads: map[string]*lead{},
 	}
 	if traits.Fresh {
 		l.Habits.GoCold()
@@ -174,7 +175,19 @@ func (r *Rig) Close() (err error) {
 	return err
 }
 
-func (r *Rig) run(ctx context.Context, plan models.Plan, o trial.Options) (h *models.History, err error) {
+func (r *Rig) run(ctx context.Context, plan models.Plan, o trial.Options) (*models.History, error) {
+	if shapes := r.lab.shapes.Load(); shapes != nil {
+		o.Movable = shapes.Movable
+	}
+	h, err := r.use(ctx, plan, func(rig *trial.Rig) (*models.History, error) { return rig.Run(ctx, plan, o) })
+	if h != nil && o.Lead != nil { // they were counted when they were sent
+		r.lab.Acks.Add(-int64(o.Lead.History.Acks()))
+	}
+	return h, err
+}
+
+// use opens the rig if need be, has run try a plan on it, and counts the trial.
+func (r *Rig) use(ctx context.Context, plan models.Plan, run func(*trial.Rig) (*models.History, error)) (h *models.History, err error) {
 	l := r.lab
 	defer r.admit(plan)()
 	if r.rig == nil {
@@ -182,11 +195,8 @@ func (r *Rig) run(ctx context.Context, plan models.Plan, o trial.Options) (h *mo
 			r.rig, err = trial.Open(ctx, l.Subject, r.db)
 		}
 	}
-	if shapes := l.shapes.Load(); shapes != nil {
-		o.Movable = shapes.Movable
-	}
 	if err == nil {
-		h, err = r.rig.Run(ctx, plan, o)
+		h, err = run(r.rig)
 	}
 	if h == nil {
 		_ = r.Close() // the first error is the one to tell

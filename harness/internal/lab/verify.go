@@ -66,13 +66,26 @@ func (r *Rig) options(c Case) trial.Options {
 }
 
 // Try runs a case as quickly as can be, and judges it by cached references.
-func (r *Rig) Try(ctx context.Context, c Case) (out Outcome, err error) {
+func (r *Rig) Try(ctx context.Context, c Case) (Outcome, error) {
+	lead, err := r.lead(ctx, c)
+	if err != nil {
+		return Outcome{Case: c}, err
+	}
+	out, err := r.try(ctx, c, lead)
+	if lead != nil && err == nil && len(out.Suspects) > 0 { // no suspicion rests on a shortcut
+		return r.try(ctx, c, nil)
+	}
+	return out, err
+}
+
+func (r *Rig) try(ctx context.Context, c Case, lead *trial.Lead) (out Outcome, err error) {
 	out = Outcome{Case: c, previous: r.previous}
 	o := r.options(c)
+	o.Lead = lead
 	out.History, err = r.run(ctx, c.Plan, o)
 	if err == nil && !c.Drawn && len(out.History.Missed) > 0 && out.previous != nil && !r.lab.Habits.Cold() {
 		// The last trial may have left a dead connection in a pool, or a worker may have been slow.
-		o.Fresh, o.Patience, out.previous = true, r.lab.patience()/4, nil
+		o.Fresh, o.Patience, o.Lead, out.previous = true, r.lab.patience()/4, nil, nil
 		out.History, err = r.run(ctx, c.Plan, o)
 	}
 	if err != nil {

@@ -46,6 +46,8 @@ type table struct {
 	// triggers and foreign keys that the session cannot turn off.
 	remove, restore string
 	off, on         []string
+	// insert takes rows as text.
+	insert string
 }
 
 type sequence struct {
@@ -168,7 +170,8 @@ func (c *Catalog) readTables(ctx context.Context, conn *pgx.Conn) error {
 		made, old := " FROM ONLY "+t.quoted+" WHERE ctid = ANY ($1)", " FROM unnest($1::text[]::"+t.quoted+"[])"
 		t.readMade, t.remove = "SELECT "+cells+made, "DELETE"+made+" RETURNING "+cells
 		t.readOld = "SELECT " + cells + old
-		t.restore = fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %[2]s%s RETURNING %s", t.quoted, plain, old, cells)
+		t.insert = fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %[2]s%s", t.quoted, plain, old)
+		t.restore = t.insert + " RETURNING " + cells
 		c.tables[t.oid] = &t
 		if n := len(c.Tables); n == 0 || c.Tables[n-1].Name != t.Name {
 			c.Tables = append(c.Tables, t.Table)

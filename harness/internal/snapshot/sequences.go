@@ -7,6 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+const setSequences = "SELECT setval(seq, last) FROM unnest($1::oid[], $2::int8[]) s (seq, last)"
+
 // resetSequences queues the reset of those known to move, or of every one that has.
 func (t *Tracker) resetSequences(batch *pgx.Batch, every bool) {
 	var (
@@ -54,6 +56,6 @@ func (t *Tracker) ShiftSequences(ctx context.Context) error {
 		}
 	}
 	t.shifted = len(oids) > 0
-	_, err := t.conn.Exec(ctx, "SELECT setval(seq, last) FROM unnest($1::oid[], $2::int8[]) s (seq, last)", oids, last)
+	_, err := t.conn.Exec(ctx, setSequences, oids, last)
 	return err
 }

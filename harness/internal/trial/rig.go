@@ -60,6 +60,8 @@ type Options struct {
 	First bool
 	// Keep leaves the trial's writes in the database.
 	Keep bool
+	// Lead stands in for the deliveries that the plan begins with.
+	Lead *Lead
 }
 
 // A Rig is a database with its gates and its warm instances. It runs one trial at a time.
@@ -167,6 +169,9 @@ func (r *Rig) Run(ctx context.Context, plan models.Plan, o Options) (*models.His
 		}
 	}
 	t := newTrial(ctx, r, plan, o)
+	if o.Lead != nil {
+		t.resume(o.Lead)
+	}
 	err := t.run()
 	t.leave(err != nil)
 	if trouble := r.gate.Trouble(); trouble != nil {
