@@ -82,6 +82,9 @@ func (s *search) remember(j job, h *models.History) {
 	if len(j.Plan.Holds) > 0 && j.Plan.Holds[0].Together && slices.ContainsFunc(h.Steps, func(s models.Step) bool { return s.BlockedBy != "" }) {
 		return
 	}
+	if s.result.Depth == 0 { // depth 2 reads it while its trials come in
+		s.noteHandling(h)
+	}
 	n := s.newNode(j, h)
 	var behaviour strings.Builder
 	for _, step := range h.Steps {
