@@ -117,10 +117,10 @@ func (s *stress) learn(order, left []models.Event) {
 	}
 }
 
-// trial reports whether one random trial ended well.
-func (s *stress) trial(random *rand.Rand) bool {
-	events := slices.Clone(s.cfg.Events)
-	if !s.cfg.Rules.PerKey {
+// drawBursts shuffles the events, duplicates half of them, and splits them at random.
+func drawBursts(cfg harness.Config[models.Event], random *rand.Rand) (bursts [][]models.Event) {
+	events := slices.Clone(cfg.Events)
+	if !cfg.Rules.PerKey {
 		random.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	}
 	for i := len(events) - 1; i >= 0; i-- {
@@ -128,15 +128,19 @@ func (s *stress) trial(random *rand.Rand) bool {
 			events = slices.Insert(events, i+1+random.IntN(len(events)-i), events[i])
 		}
 	}
-	var bursts [][]models.Event
 	for len(events) > 0 {
 		n := 1 + random.IntN(len(events))
-		if s.cfg.Rules.PerKey {
+		if cfg.Rules.PerKey {
 			n = 1
 		}
 		bursts, events = append(bursts, events[:n]), events[n:]
 	}
-	heal := func() {}
+	return bursts
+}
+
+// trial reports whether one random trial ended well.
+func (s *stress) trial(random *rand.Rand) bool {
+	bursts, heal := drawBursts(s.cfg, random), func() {}
 	if random.IntN(2) == 0 {
 		must(s.proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"name": "cut", "type": "limit_data", "stream": %q, "attributes": {"bytes": %d}}`,
 			[]string{"upstream", "downstream"}[random.IntN(2)], 1+random.IntN(300)))))

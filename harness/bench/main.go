@@ -29,13 +29,13 @@ type bench struct {
 }
 
 func main() {
-	if role := os.Getenv(roleVariable); role != "" {
-		playRole(role)
+	if os.Getenv(pythonVariable) != "" {
+		checkPython()
 		return
 	}
 	var b bench
-	flag.DurationVar(&b.span, "span", 3*time.Second, "how long each rate is measured")
-	flag.DurationVar(&b.limit, "limit", 5*time.Second, "how long the stress loop may look for one bug")
+	flag.DurationVar(&b.span, "span", 4*time.Second, "how long each rate is measured")
+	flag.DurationVar(&b.limit, "limit", 2*time.Second, "how long the stress loop may look for one bug; for pairs at least ten times redeliver's time")
 	flag.IntVar(&b.seeds, "seeds", 20, "how many seeds each bug is looked for with")
 	profile := flag.String("profile", "", "write a CPU profile to this file")
 	flag.Parse()
@@ -54,7 +54,8 @@ func main() {
 		run  func()
 	}{
 		{"throughput", b.throughput}, {"floor", b.floor}, {"schema", b.largeSchema}, {"protocols", b.protocols},
-		{"scaling", b.scaling}, {"python", b.python}, {"pairs", func() { b.bugs(true) }}, {"singles", func() { b.bugs(false) }},
+		{"scaling", b.scaling}, {"python", b.python}, {"alarms", b.alarms},
+		{"pairs", func() { b.bugs(true) }}, {"singles", func() { b.bugs(false) }},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), section.name) {
 			fmt.Printf("\n## %s\n\n", section.name)

@@ -29,10 +29,13 @@ CREATE TABLE totals (kind text PRIMARY KEY, n int NOT NULL);
 INSERT INTO customers SELECT generate_series(101, 103);
 INSERT INTO products VALUES (201, 15, 100), (202, 40, 100);`
 
+// pythonVariable makes this program run checkPython alone.
+const pythonVariable = "REDELIVER_BENCH_PYTHON"
+
 // python runs a default check in a process of its own, so that its memory can be told.
 func (b *bench) python() {
 	cmd := exec.CommandContext(b.ctx, must(os.Executable()))
-	cmd.Env = append(os.Environ(), roleVariable+"=python", "REDELIVER_POSTGRES="+b.server.URL())
+	cmd.Env = append(os.Environ(), pythonVariable+"=1", "REDELIVER_POSTGRES="+b.server.URL())
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	check(cmd.Run())
 }

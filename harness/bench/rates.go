@@ -4,47 +4,22 @@ import (
 	"fmt"
 	"log"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/redeliver/redeliver/harness"
+	"github.com/redeliver/redeliver/harness/bench/guard"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets"
+	"github.com/redeliver/redeliver/targets/command"
 	"github.com/redeliver/redeliver/targets/stdio"
 	"github.com/redeliver/redeliver/targets/webhook"
 )
 
-// search returns the acks per second of a search that has more samples than time.
-func (b *bench) search(cfg harness.Config[deposit], workers int) float64 {
-	cfg.Workers, cfg.Budget, cfg.Samples = workers, b.span, 1<<30
-	r := must(harness.Run(b.ctx, cfg))
-	if r.Verdict != models.Pass {
-		log.Fatalf("a correct consumer got %s: %s", r.Verdict, r.Cause)
-	}
-	return float64(r.Acks) / r.Seconds
-}
-
-func (b *bench) throughput() {
-	cfg := config(nil)
-	plain := harness.Config[models.Event]{Target: cfg.Target, Schema: cfg.Schema, Rows: cfg.Rows, Events: must(cfg.Encode(cfg.Events))}
-	fmt.Println("| workers | stress loop, acks/s | redeliver, acks/s |\n|---|---|---|")
-	var theirs, ours []float64
-	for _, workers := range []int{1, 2, 3, 4, 8} {
-		rate, failed := b.stress(plain, workers, 1, b.span)
-		if failed > 0 {
-			log.Fatal("the stress loop failed a correct consumer")
-		}
-		theirs, ours = append(theirs, rate), append(ours, b.search(cfg, workers))
-		fmt.Printf("| %d | %.0f | %.0f |\n", workers, rate, ours[len(ours)-1])
-	}
-	fmt.Printf("\nBest against best: %.2fx\n", slices.Max(ours)/slices.Max(theirs))
-}
-
 // trials returns a function that runs and checks one trial of a plan, and one that cleans up.
-func (b *bench) trials(cfg harness.Config[deposit], plan func([]models.Event) models.Plan) (trial, done func()) {
+func (b *bench) trials(cfg harness.Config[guard.Deposit], plan func([]models.Event) models.Plan) (trial, done func()) {
 	runner, p := must(harness.Open(b.ctx, cfg)), plan(must(cfg.Encode(cfg.Events)))
 	return func() {
 		if _, found, err := runner.Try(b.ctx, p); len(found) > 0 || err != nil {
@@ -58,7 +33,7 @@ func (b *bench) floor() {
 	for _, n := range []int{1, 3, 10, 100} {
 		db := must(b.server.Create(b.ctx, nil))
 		pool, sent := must(pgxpool.New(b.ctx, db.URL())), 0
-		must(pool.Exec(b.ctx, schema+rows))
+		must(pool.Exec(b.ctx, guard.Schema+guard.Rows))
 		cfg := config(nil)
 		cfg.Events = deposits(n)
 		trial, done := b.trials(cfg, models.Clean)
@@ -66,7 +41,7 @@ func (b *bench) floor() {
 			for _, d := range cfg.Events {
 				sent++
 				d.ID = fmt.Sprint(sent)
-				check(handle(b.ctx, pool, d))
+				check(guard.Handle(b.ctx, pool, d))
 			}
 		}, trial)
 		done()
@@ -94,21 +69,23 @@ func (b *bench) largeSchema() {
 }
 
 func (b *bench) protocols() {
-	all := []targets.Target{nil, stdio.New(self("stdio"), stdio.Options{}), webhook.New(self("http"), webhook.Options{})}
+	program, remove := b.buildGuard()
+	defer remove()
+	all := []targets.Target{
+		nil, stdio.New(command.Spec{Command: []string{program}}, stdio.Options{}),
+		webhook.New(command.Spec{Command: []string{program, "${PORT}"}}, webhook.Options{}),
+	}
+	var searches []func() float64
 	var contenders []func()
 	for _, target := range all {
 		trial, done := b.trials(config(target), models.Clean)
 		defer done()
-		contenders = append(contenders, trial)
+		contenders, searches = append(contenders, trial), append(searches, func() float64 { return b.search(config(target), 0) })
 	}
-	took, inProcess := b.race(contenders...), 0.0
+	took, rates := b.race(contenders...), inTurns(searches...)
 	fmt.Println("| attached | a fault-free trial | ratio | acks/s under faults | ratio |\n|---|---|---|---|---|")
 	for i, name := range []string{"in process", "stdio", "HTTP"} {
-		rate := b.search(config(all[i]), 0)
-		if i == 0 {
-			inProcess = rate
-		}
-		fmt.Printf("| %s | %v | %s | %.0f | %.2fx |\n", name, took[i], ratio(took[i], took[0]), rate, inProcess/rate)
+		fmt.Printf("| %s | %v | %s | %.0f | %.2fx |\n", name, took[i], ratio(took[i], took[0]), rates[i], rates[0]/rates[i])
 	}
 }
 
