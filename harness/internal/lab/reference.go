@@ -62,24 +62,46 @@ func (r *Rig) cachedReference(ctx context.Context, since time.Time) func(models.
 		if err != nil {
 			return nil, err
 		}
-		ref.history.Steps = nil
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.cached += len(plan.Events); l.cached > maxReferences {
-			l.references, l.cached = map[string]*reference{}, 0
-		}
-		l.references[key] = ref
+		l.keep(key, ref)
 		return ref.history, nil
 	}
+}
+
+func (l *Lab) keep(key string, ref *reference) {
+	ref.history.Steps = nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cached += len(ref.history.Plan.Events); l.cached > maxReferences {
+		l.references, l.cached = map[string]*reference{}, 0
+	}
+	l.references[key] = ref
+}
+
+// offer takes a quick trial that applied each event once for the reference of its order, if there is none yet.
+func (l *Lab) offer(h models.History) {
+	plan := h.Plan
+	if len(plan.Faults)+len(plan.Holds)+plan.Free > 0 || len(plan.Deliveries) != len(plan.Events) || !smooth(&h) {
+		return
+	}
+	key := referenceKey(plan)
+	l.mu.Lock()
+	_, known := l.references[key]
+	l.mu.Unlock()
+	if !known {
+		l.keep(key, &reference{history: &h})
+	}
+}
+
+// smooth reports whether a history has no refusal, which may come from what the last trial left behind, and would change the order.
+func smooth(h *models.History) bool {
+	return !h.Undrained && !slices.ContainsFunc(h.Attempts, func(a models.Attempt) bool { return a.Event != "" && !a.Answer.Outcome.Final() })
 }
 
 func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference, quick bool) (*reference, error) {
 	l := r.lab
 	o := trial.Options{Same: l.watcher(plan)}
 	if quick {
-		// A refusal may come from what the last trial left behind, and would change the order.
-		h, err := r.run(ctx, plan, o)
-		if err != nil || !h.Undrained && !slices.ContainsFunc(h.Attempts, func(a models.Attempt) bool { return a.Event != "" && !a.Answer.Outcome.Final() }) {
+		if h, err := r.run(ctx, plan, o); err != nil || smooth(h) {
 			return &reference{history: h}, err
 		}
 	}

@@ -91,6 +91,9 @@ func (r *Rig) try(ctx context.Context, c Case, lead *trial.Lead) (out Outcome, e
 	if err != nil {
 		return out, err
 	}
+	if !c.Drawn && !c.Watch {
+		r.lab.offer(*out.History)
+	}
 	out.Suspects, err = r.oracle(ctx, time.Time{}).Judge(out.History, true)
 	if len(out.Suspects) > 0 && r.lab.Habits.Background() && r.rig != nil {
 		r.rig.Retire() // they may still be at work

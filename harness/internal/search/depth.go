@@ -89,12 +89,12 @@ func (s *search) remember(j job, h *models.History) {
 	var behaviour strings.Builder
 	for _, step := range h.Steps {
 		if j.role == swept {
-			s.usual[step.Fingerprint] = true
+			s.usual[statementOf(&step)] = true
 		}
 		if len(step.Faults) > 0 && s.redundant(step.Faults[0], &step) {
 			return
 		}
-		fmt.Fprint(&behaviour, step.Kind, step.Fingerprint, min(step.Rows, 1), step.Code != "", step.Committed, step.Held, step.Instance)
+		fmt.Fprint(&behaviour, step.Kind, step.Fingerprint, min(step.Rows, 1), step.Code != "", step.InTx, step.Committed, step.Held, step.Instance)
 	}
 	key := hash(behaviour.String())
 	n.typical, s.behaviours[key] = !s.behaviours[key], true

@@ -33,13 +33,21 @@ func (s *search) rank(n *node, m move) rank {
 		return alike
 	case n.trusting && m.fault != nil && m.step.Held:
 		return onTrusted
-	case m.step != nil && m.step.Gated() && (!s.usual[m.step.Fingerprint] || m.step.Beside):
+	case m.step != nil && m.step.Gated() && (!s.usual[statementOf(m.step)] || m.step.Beside):
 		return onRarePath
 	case m.fault != nil && s.handled[anywhere(*m.fault)] || len(n.Plan.Faults) > 0 && s.handled[anywhere(n.Plan.Faults[0])]:
 		return withHandled
 	}
 	return ordinary
 }
+
+// A statement is another one when it falls out of its transaction, as it can on a shared connection.
+type statement struct {
+	fingerprint string
+	inTx        bool
+}
+
+func statementOf(step *models.Step) statement { return statement{step.Fingerprint, step.InTx} }
 
 // onlyForgets reports whether a fault is a crash between deliveries of a consumer
 // that has shown neither memory nor background work. Each costs a start.

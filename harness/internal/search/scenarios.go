@@ -160,8 +160,18 @@ func (s *search) ofBatches(ctx context.Context, i int) (jobs []job, err error) {
 }
 
 func (s *search) ofPairs(ctx context.Context, pairs []pair) (jobs []job, err error) {
+	var related [][]models.Event
 	for _, p := range pairs {
-		events, err := s.usable(ctx, s.samples.related(p), s.lab.Events[:p.second+1])
+		related = append(related, s.samples.related(p))
+	}
+	if len(pairs) > 2*maxWorkers { // their references are made side by side
+		clean := func(events []models.Event) lab.Case { return lab.Case{Plan: models.Clean(events)} }
+		if _, err := Try(ctx, s.pool, slices.Values(related), clean, func([]models.Event, lab.Outcome) bool { return true }); err != nil {
+			return nil, err
+		}
+	}
+	for i, p := range pairs {
+		events, err := s.usable(ctx, related[i], s.lab.Events[:p.second+1])
 		if err != nil {
 			return nil, err
 		}

@@ -64,8 +64,8 @@ type search struct {
 	nodes     []*node
 	victims   []job
 	spots     map[spot]*models.Step
-	// usual holds the fingerprints of clean runs, and behaviours the courses that trials have taken.
-	usual      map[string]bool
+	// usual holds the statements of clean runs, and behaviours the courses that trials have taken.
+	usual      map[statement]bool
 	behaviours map[uint64]bool
 	// handled holds the faults of depth 1 that the consumer dealt with by itself.
 	handled map[models.Fault]bool
@@ -93,7 +93,7 @@ func Run(ctx context.Context, l *lab.Lab, o Options) (models.Result, error) {
 	for {
 		s := &search{
 			Options: o, lab: l, began: began, patient: ctx,
-			spots: map[spot]*models.Step{}, usual: map[string]bool{}, behaviours: map[uint64]bool{}, handled: map[models.Fault]bool{},
+			spots: map[spot]*models.Step{}, usual: map[statement]bool{}, behaviours: map[uint64]bool{}, handled: map[models.Fault]bool{},
 		}
 		err := s.run(ctx)
 		if setup, ok := errors.AsType[*lab.SetupError](err); ok && ctx.Err() == nil {
