@@ -27,3 +27,12 @@ func (t *Tail) String() string {
 	defer t.mu.Unlock()
 	return strings.TrimSpace(string(t.last))
 }
+
+// Take returns what is kept, and forgets it.
+func (t *Tail) Take() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := string(t.last)
+	t.last = nil
+	return strings.TrimRight(text, "\r\n")
+}

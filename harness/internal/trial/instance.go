@@ -10,6 +10,7 @@ import (
 	"github.com/redeliver/redeliver/faults"
 	"github.com/redeliver/redeliver/faults/gate"
 	"github.com/redeliver/redeliver/faults/redisgate"
+	"github.com/redeliver/redeliver/internal/proc"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets"
 )
@@ -21,7 +22,7 @@ type instance struct {
 	target   targets.Instance // nil until it has started
 	door     *gate.Door
 	gates    []io.Closer
-	log      tail
+	log      proc.Tail
 	events   chan<- event
 	shortcut *shortcut
 	cancel   context.CancelFunc

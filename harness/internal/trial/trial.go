@@ -189,7 +189,7 @@ func (t *trial) instance(slot int) *instance {
 	if !in.active {
 		in.active, in.txs, in.rounds, in.unanswered = true, map[faults.Session]*transaction{}, map[string]int{}, map[string]bool{}
 		in.refused = false
-		in.log.news()
+		in.log.Take()
 		for _, s := range in.backlog {
 			t.arrive(s)
 		}
@@ -224,7 +224,7 @@ func (t *trial) handle(e event) {
 		in.target, in.awake = e.started, !t.Traits.NoHandshake || in.slot == 0
 		t.cameUp()
 	case e.err != nil:
-		t.fail(&StartError{e.err, in.log.news()})
+		t.fail(&StartError{e.err, in.log.Take()})
 	case !in.active:
 		t.kill(in)
 	case t.deliveryOn(in) == nil: // or else its answer, which may be an ack, is on the way
@@ -277,7 +277,7 @@ func (t *trial) starts() bool {
 func (t *trial) watchDeadlines() bool {
 	for _, in := range t.slots {
 		if in != nil && in.active && in.target == nil && t.due(in.launched.Add(t.Rules.StartTimeout+time.Second)) {
-			t.fail(&StartError{errors.New("it took longer than start_timeout"), in.log.news()})
+			t.fail(&StartError{errors.New("it took longer than start_timeout"), in.log.Take()})
 			return true
 		}
 	}
@@ -321,7 +321,7 @@ func (t *trial) record(in *instance, entry models.Step) int {
 	}
 	if entry.At = t.now.Sub(t.history.State.Clock); in != nil {
 		if entry.Instance = in.slot; t.Fresh {
-			entry.Log = in.log.news()
+			entry.Log = in.log.Take()
 		}
 	}
 	t.history.Steps = append(t.history.Steps, entry)
