@@ -72,23 +72,30 @@ func programs() *rapid.Generator[program] {
 	})
 }
 
-// finalStates searches to depth 2 without stopping at violations.
-func finalStates(t *testing.T, p program, unpruned bool) (states []string, trials int) {
+func openLab(t *testing.T, spec lab.Spec) *lab.Lab {
 	t.Helper()
 	server, err := postgres.Shared(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = server.Close() }()
-	l, err := lab.Open(t.Context(), server, lab.Spec{
-		Target: inproc.Pgx(p.handle), Rules: models.Rules{Watch: time.Millisecond},
-		Schema: "CREATE TABLE marks (id text PRIMARY KEY); CREATE TABLE total AS SELECT 0 AS n",
-		Events: []models.Event{{ID: "a", Body: []byte(`{"id": "a"}`)}, {ID: "b", Body: []byte(`{"id": "b"}`)}},
-	})
+	t.Cleanup(func() { _ = server.Close() })
+	spec.Rules.Watch = time.Millisecond
+	l, err := lab.Open(t.Context(), server, spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = l.Close() }()
+	t.Cleanup(func() { _ = l.Close() })
+	return l
+}
+
+// finalStates searches to depth 2 without stopping at violations.
+func finalStates(t *testing.T, p program, unpruned bool) (states []string, trials int) {
+	t.Helper()
+	l := openLab(t, lab.Spec{
+		Target: inproc.Pgx(p.handle),
+		Schema: "CREATE TABLE marks (id text PRIMARY KEY); CREATE TABLE total AS SELECT 0 AS n",
+		Events: []models.Event{{ID: "a", Body: []byte(`{"id": "a"}`)}, {ID: "b", Body: []byte(`{"id": "b"}`)}},
+	})
 	seen := map[string]bool{}
 	r, err := Run(t.Context(), l, Options{Budget: time.Hour, Depth: 2, Unpruned: unpruned, Each: func(out lab.Outcome) {
 		state := fmt.Sprint(len(out.Plan.Events), " events:")
