@@ -113,6 +113,9 @@ func drop(db *postgres.Database) error {
 // MaxRigs is how many rigs the server has connections for.
 func (l *Lab) MaxRigs() int { return max(1, l.server.MaxConnections()/16) }
 
+// HasRoom reports whether it has them for one more, beside those of all runs that share it.
+func (l *Lab) HasRoom() bool { return l.server.InUse() < l.MaxRigs() }
+
 // Masked lists the generated values that are compared by shape.
 func (l *Lab) Masked() []string {
 	if shapes := l.shapes.Load(); shapes != nil && l.spec.Expect == nil {

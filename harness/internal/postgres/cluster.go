@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -32,6 +33,8 @@ type cluster struct {
 	exited func(context.Context) error
 	// distress hears only from installed binaries.
 	distress *distress
+	// inUse counts the databases of all runs of this process that share the server.
+	inUse *atomic.Int64
 	// crash is nil unless the server is durable. It returns once the server is ready again.
 	crash func(context.Context) error
 }
@@ -48,7 +51,7 @@ func given(spec string) (*cluster, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
-	return &cluster{url: spec, config: config, distress: new(distress), stop: func() error { return nil }}, nil
+	return &cluster{url: spec, config: config, distress: new(distress), inUse: new(atomic.Int64), stop: func() error { return nil }}, nil
 }
 
 // ownCluster describes a server of ours. The user's PG* variables are meant for other servers.

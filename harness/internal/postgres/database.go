@@ -30,6 +30,7 @@ func (s *Server) Create(ctx context.Context, template *Database) (*Database, err
 	d := &Database{server: s, name: s.claim.name(s.made)}
 	s.databases[d.name] = d // before it exists, since a failure may leave that unknown
 	s.mu.Unlock()
+	s.cluster.inUse.Add(1)
 
 	var err error
 	if template == nil {
@@ -102,6 +103,9 @@ func (d *Database) awaitIdle(ctx context.Context) {
 	}
 }
 
+// InUse counts the databases that this process has on the server, as far as it can know.
+func (s *Server) InUse() int { return int(s.cluster.inUse.Load()) }
+
 // Name is unique on the server.
 func (d *Database) Name() string { return d.name }
 
@@ -129,7 +133,10 @@ func (d *Database) Drop(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.databases, d.name)
+	if s.databases[d.name] != nil {
+		delete(s.databases, d.name)
+		s.cluster.inUse.Add(-1)
+	}
 	return nil
 }
 

@@ -20,10 +20,13 @@ func (s *search) depth1(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	var overlaps, others, together []job
+	if s.lab.Habits.Works() { // such trials are slow, so only those that the faults are made from go first
+		scenarios, others = split(scenarios, func(j job) bool { return j.role == swept || j.role == raced })
+	}
 	if done, err := s.phase(ctx, "depth 1", len(scenarios), slices.Values(scenarios)); !done {
 		return false, err
 	}
-	var overlaps, others, together []job
 	pairs := 0
 	for _, n := range s.nodes {
 		switch n.role {
@@ -39,14 +42,18 @@ func (s *search) depth1(ctx context.Context) (bool, error) {
 		}
 	}
 	jobs := slices.Concat(others, overlaps, together)
-	if s.lab.Habits.Works() { // such trials are slow, and this is their likeliest bug
-		atAck := func(j job) bool { return len(j.Plan.Faults) > 0 && j.Plan.Faults[0].At.Step == models.AfterAck }
-		jobs = slices.Concat(slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !atAck(j) }), slices.DeleteFunc(jobs, atAck))
+	if s.lab.Habits.Works() { // and then their likeliest bug
+		atAck, rest := split(jobs, func(j job) bool { return len(j.Plan.Faults) > 0 && j.Plan.Faults[0].At.Step == models.AfterAck })
+		jobs = slices.Concat(atAck, rest)
 	}
 	if done, err := s.phase(ctx, "depth 1", len(jobs), slices.Values(jobs)); !done {
 		return false, err
 	}
 	return s.deadlocks(ctx, "depth 1")
+}
+
+func split(jobs []job, first func(job) bool) (firsts, rest []job) {
+	return slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !first(j) }), slices.DeleteFunc(jobs, first)
 }
 
 func extend(n *node, r role, moves iter.Seq[move]) (jobs []job) {

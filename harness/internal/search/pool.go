@@ -12,21 +12,25 @@ import (
 )
 
 const (
-	maxWorkers = 8
-	joinEvery  = 60 * time.Millisecond
-	// A light consumer starts within lightBoot, and gets one more rig for each spareEvery that its search lasts.
+	// A consumer gets usualRigs at most, unless nearly all of its trials' time is spent waiting.
+	usualRigs, mostRigs = 8, 24
+	joinEvery           = 60 * time.Millisecond
+	// One that starts within lightBoot gets one more rig for each spareEvery that its search lasts.
 	lightBoot  = 100 * time.Millisecond
 	spareEvery = 300 * time.Millisecond
+	// One that takes heavyBoot is likely to need much memory.
+	heavyBoot = time.Second
 )
 
 // A Pool tries cases on several rigs and hands the outcomes back in order, so
 // that nothing that is decided from them depends on the number of rigs.
 type Pool struct {
 	lab *lab.Lab
-	// Of rigs, the first eager are always used.
-	rigs  []*lab.Rig
-	eager int
-	began time.Time
+	// Of rigs, the first eager are always used, and the others once they have joined.
+	rigs   []*lab.Rig
+	joined []bool
+	eager  int
+	began  time.Time
 	// busy is read-locked by each trial, so that Alone can stop them all.
 	busy sync.RWMutex
 }
@@ -35,29 +39,42 @@ type Pool struct {
 func NewPool(l *lab.Lab, workers int) *Pool {
 	p := &Pool{lab: l, began: time.Now(), eager: workers}
 	if workers <= 0 {
-		workers = min(maxWorkers, l.MaxRigs())
-		p.eager = runtime.GOMAXPROCS(0) + 1
+		workers = min(mostRigs, l.MaxRigs())
+		p.eager = min(runtime.GOMAXPROCS(0)+1, usualRigs)
 	}
+	p.joined = make([]bool, workers)
 	for range workers {
 		p.rigs = append(p.rigs, l.Rig())
 	}
 	return p
 }
 
-// joins waits until it is worth using the ith rig. One costs more than a small
-// search takes, and those beyond the cores only fill the time in which others wait.
+// joins waits until the ith rig is wanted. They come one by one, since each costs more than a small search takes.
 func (p *Pool) joins(i int, stop <-chan struct{}) bool {
-	for wait := time.Until(p.began.Add(time.Duration(i) * joinEvery)); ; wait = joinEvery {
+	for wait := time.Until(p.began.Add(time.Duration(i) * joinEvery)); !p.joined[i]; wait = joinEvery {
 		select {
 		case <-stop:
 			return false
 		case <-time.After(wait):
-			light := p.lab.Habits.Boot() < lightBoot && i < 3*p.eager && time.Since(p.began) > time.Duration(1+i-p.eager)*spareEvery
-			if i < p.eager || light || p.lab.Habits.Sleepy() || p.lab.Traits.Queue {
-				return true
-			}
+			p.joined[i] = p.wants(i)
 		}
 	}
+	return true
+}
+
+// wants reports whether the ith rig would help. Those beyond the cores only fill the time in which others wait.
+func (p *Pool) wants(i int) bool {
+	habits, lasted := &p.lab.Habits, time.Since(p.began)
+	boot := habits.Boot()
+	switch {
+	case i < p.eager:
+		return true
+	case i < usualRigs:
+		return habits.Sleepy() || p.lab.Traits.Queue || boot < lightBoot && lasted > time.Duration(1+i-p.eager)*spareEvery
+	}
+	// A trial's work is guessed from the starts, so that half of the cores' time stays free.
+	work, cores := boot/2+20*time.Millisecond, time.Duration(runtime.GOMAXPROCS(0))
+	return boot < heavyBoot && time.Duration(i)*work < cores*habits.Wait() && lasted > time.Duration(i)*boot/cores && p.lab.HasRoom()
 }
 
 // Close closes the rigs.

@@ -120,6 +120,18 @@ func (h *Habits) Sleepy() bool {
 	return now.works || now.silent || now.slow || now.think > max(20*time.Millisecond, now.boot/2)
 }
 
+// Wait is about how long a delivery and its work keep a trial waiting.
+func (h *Habits) Wait() time.Duration {
+	now := h.get()
+	wait := max(now.lag, now.think)
+	for _, r := range now.routines {
+		if r.finds {
+			wait = max(wait, r.period)
+		}
+	}
+	return wait
+}
+
 // Slow reports whether GoSlow has been called.
 func (h *Habits) Slow() bool { return h.get().slow }
 
