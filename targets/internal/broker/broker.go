@@ -115,6 +115,9 @@ func (in *instance) Deliver(ctx context.Context, batch []models.Message) ([]mode
 		deliveries[i] = &Delivery{Message: m, answer: make(chan models.Answer, 1)}
 	}
 	err := in.publish(ctx, deliveries)
+	if ctx.Err() != nil { // the message may have got through, and nobody waits for its answer
+		err = nil
+	}
 	answers := make([]models.Answer, len(batch))
 	for i, d := range deliveries {
 		if err == nil {
