@@ -41,7 +41,7 @@ func Run(ctx context.Context, checks []harness.Config[models.Event], progress fu
 
 // atOnce is above the number of cores since a check spends part of its time
 // waiting, and capped to stay within a default server's 100 connections.
-func atOnce() int { return min(2*runtime.GOMAXPROCS(0), 8) }
+func atOnce() int { return min(3*runtime.GOMAXPROCS(0), 8) }
 
 // A tally adds up the progress of many checks.
 type tally struct {

@@ -85,6 +85,9 @@ func (d *Database) create(ctx context.Context, options string) error {
 		return err
 	}
 	defer conn.Release()
+	if s := d.server; s.Owned() && !s.Durable() && s.number >= 15_00_00 { // its checkpoints cost nothing there
+		options += " STRATEGY FILE_COPY"
+	}
 	var batch pgconn.Batch
 	batch.ExecParams(fmt.Sprintf("CREATE DATABASE %s %s", d.name, options), nil, nil, nil, nil)
 	batch.ExecParams(fmt.Sprintf("COMMENT ON DATABASE %s IS '%s'", d.name, marker), nil, nil, nil, nil)

@@ -20,12 +20,12 @@ const oldest = 13_00_00
 
 // A Server is one run's use of a PostgreSQL server. It is safe for concurrent use.
 type Server struct {
-	cluster *cluster
-	admin   *pgxpool.Pool
-	claim   *claim
-	version string
-	room    int
-	close   func() error
+	cluster      *cluster
+	admin        *pgxpool.Pool
+	claim        *claim
+	version      string
+	number, room int
+	close        func() error
 
 	mu        sync.Mutex
 	made      int
@@ -67,7 +67,6 @@ func adminPool(c *cluster) (*pgxpool.Pool, error) {
 
 // inspect learns the server's version and room, and refuses one that cannot do the job.
 func (s *Server) inspect(ctx context.Context) error {
-	var number int
 	var mayCreate, standby bool
 	err := s.admin.QueryRow(ctx, `
 		SELECT current_setting('server_version'), current_setting('server_version_num')::int,
@@ -75,12 +74,12 @@ func (s *Server) inspect(ctx context.Context) error {
 		       least(current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int
 		               - (SELECT count(datid) FROM pg_stat_activity),
 		             CASE WHEN NOT rolsuper THEN nullif(rolconnlimit, -1) END)
-		FROM pg_roles WHERE rolname = current_user`).Scan(&s.version, &number, &mayCreate, &standby, &s.room)
+		FROM pg_roles WHERE rolname = current_user`).Scan(&s.version, &s.number, &mayCreate, &standby, &s.room)
 	s.version, _, _ = strings.Cut(s.version, " ")
 	switch {
 	case err != nil:
 		return fmt.Errorf("inspect the PostgreSQL server: %w", err)
-	case number < oldest:
+	case s.number < oldest:
 		return fmt.Errorf("%v is too old: redeliver needs version %d or later", s, oldest/1_00_00)
 	case standby:
 		return fmt.Errorf("%v is a read-only standby", s)

@@ -20,7 +20,7 @@ import (
 )
 
 // vacuumEvery is how many resets' dead rows are let pile up.
-const vacuumEvery = 256
+const vacuumEvery = 128
 
 // A Tracker follows one database. It is not safe for concurrent use.
 type Tracker struct {
