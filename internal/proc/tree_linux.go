@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -33,8 +34,9 @@ func (t *tree) freeze() []int {
 			if slices.Contains(members, pid) {
 				continue
 			}
-			parent, group := family(pid)
-			if group == t.pid || slices.Contains(members, parent) || bytes.Contains(read(pid, "environ"), []byte(t.mark)) {
+			stat := status(pid)
+			parent, group := field(stat, 1), field(stat, 2)
+			if group == t.pid || slices.Contains(members, parent) || bytes.Contains(environment(pid), []byte(t.mark)) {
 				_ = unix.Kill(pid, unix.SIGSTOP)
 				members = append(members, pid)
 				grew = true
@@ -63,10 +65,26 @@ func startedAfter(pid int) (pids []int) {
 	return pids
 }
 
-func family(pid int) (parent, group int) {
+// status returns the fields of a process's stat file that follow its name, which may hold spaces.
+func status(pid int) []byte {
 	stat := read(pid, "stat")
-	stat = stat[bytes.LastIndexByte(stat, ')')+1:] // the name before it may hold spaces
-	return field(stat, 1), field(stat, 2)
+	return stat[bytes.LastIndexByte(stat, ')')+1:]
+}
+
+// environment waits for a process that is in the middle of an exec, when it seems to have none.
+func environment(pid int) []byte {
+	for range 200 {
+		env, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+		if len(env) > 0 || err != nil {
+			return env
+		}
+		stat := status(pid)
+		if memory, start, end := field(stat, 20), field(stat, 47), field(stat, 48); memory == 0 || start == end && end != 0 {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
 }
 
 // read returns nothing for a process that is gone or is another user's.
