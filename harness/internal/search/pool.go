@@ -73,8 +73,8 @@ func (p *Pool) wants(i int) bool {
 		return habits.Sleepy() || p.lab.Traits.Queue || boot < lightBoot && lasted > time.Duration(1+i-p.eager)*spareEvery
 	}
 	// A trial's work is guessed from the starts, so that half of the cores' time stays free.
-	work, cores := boot/2+20*time.Millisecond, time.Duration(runtime.GOMAXPROCS(0))
-	return boot < heavyBoot && time.Duration(i)*work < cores*habits.Wait() && lasted > time.Duration(i)*boot/cores && p.lab.HasRoom()
+	work, perCore := boot/2+20*time.Millisecond, i/runtime.GOMAXPROCS(0)
+	return boot < heavyBoot && time.Duration(perCore)*work < habits.Wait() && lasted > time.Duration(perCore)*boot && p.lab.HasRoom()
 }
 
 // Close closes the rigs.
