@@ -159,9 +159,11 @@ func (r *Rig) killAll() {
 }
 
 func (in *instance) send(e event) {
+	in.shortcut.queued.Add(1)
 	select {
 	case in.events <- e:
 	case <-in.dead:
+		in.shortcut.queued.Add(-1)
 	}
 }
 

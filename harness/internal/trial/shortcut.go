@@ -3,6 +3,7 @@ package trial
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ type shortcut struct {
 	trial *trial
 	wakes time.Time
 	poke  chan struct{}
+	// queued counts the events on their way to the loop, which nothing may overtake.
+	queued atomic.Int64
 }
 
 // take reports whether it has handled a step's event.
@@ -24,7 +27,7 @@ func (c *shortcut) take(e event) bool {
 	}
 	defer c.Unlock()
 	t, s := c.trial, e.step
-	if t == nil || !t.plain(e) {
+	if t == nil || c.queued.Load() > 0 || !t.plain(e) {
 		return false
 	}
 	t.tick()
@@ -44,7 +47,7 @@ func (c *shortcut) take(e event) bool {
 // plain reports whether an event leaves nobody else anything to do. A fault is
 // never plain: killing an instance waits for its gates.
 func (t *trial) plain(e event) bool {
-	if len(t.events) > 0 || len(t.active) == 0 || t.habits.background || len(t.turns) > 0 || closed(e.instance.dead) || !e.instance.active {
+	if len(t.active) == 0 || t.habits.background || len(t.turns) > 0 || closed(e.instance.dead) || !e.instance.active {
 		return false
 	}
 	for _, s := range t.steps {
