@@ -129,7 +129,7 @@ func TestPruningLosesNoState(t *testing.T) {
 func TestPruningLosesNoStateOfGeneratedConsumers(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
-	for seed := range 4 {
+	for seed := range 8 {
 		comparePruning(t, programs().Example(seed))
 	}
 }
