@@ -72,7 +72,7 @@ func (p *Pool) wants(i int) bool {
 	case i < usualRigs:
 		return habits.Sleepy() || p.lab.Traits.Queue || boot < lightBoot && lasted > time.Duration(1+i-p.eager)*spareEvery
 	}
-	// A trial's work is guessed from the starts, so that half of the cores' time stays free.
+	// A trial's work is guessed from the starts, and a core gets as many as fit into one trial's wait.
 	work, perCore := boot/2+20*time.Millisecond, i/runtime.GOMAXPROCS(0)
 	return boot < heavyBoot && time.Duration(perCore)*work < habits.Wait() && lasted > time.Duration(perCore)*boot && p.lab.HasRoom()
 }

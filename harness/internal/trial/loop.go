@@ -38,6 +38,7 @@ func (t *trial) run() error {
 	return t.err
 }
 
+// sleep waits for an event or the alarm, and lends the trial to the shortcut meanwhile.
 func (t *trial) sleep(timer *time.Timer) {
 	if len(t.active) > 0 && !t.habits.background { // a step may begin to wait for a lock unheard
 		t.due(t.now.Add(firstLook))
@@ -65,6 +66,7 @@ func (t *trial) sleep(timer *time.Timer) {
 	}
 }
 
+// tick reads the clock, and charges the deliveries that were not kept waiting by the schedule.
 func (t *trial) tick() {
 	now := time.Now()
 	for _, a := range t.active {
@@ -103,6 +105,7 @@ func (t *trial) handle(e event) {
 	}
 }
 
+// advance makes one move, if any can be made without waiting.
 func (t *trial) advance() bool {
 	if t.watchLocks() || t.watchDeadlines() {
 		return true
@@ -125,6 +128,7 @@ func (t *trial) advance() bool {
 	return t.releaseWorker()
 }
 
+// finished reports whether nothing is left to do or to watch for.
 func (t *trial) finished() bool {
 	if len(t.active) > 0 || t.dirty || !t.empty() || t.starts() || t.trailing() ||
 		slices.ContainsFunc(t.steps, func(s *step) bool { return s.state != waiting }) {
@@ -138,6 +142,7 @@ func (t *trial) finished() bool {
 	return t.watched()
 }
 
+// due reports whether a moment has come, and otherwise sets the alarm for it.
 func (t *trial) due(at time.Time) bool {
 	if at.After(t.now) && at.Before(t.alarm) {
 		t.alarm = at

@@ -44,8 +44,8 @@ func (c *shortcut) take(e event) bool {
 	return true
 }
 
-// plain reports whether an event leaves nobody else anything to do. A fault is
-// never plain: killing an instance waits for its gates.
+// plain reports whether an event leaves nobody else anything to do. The result
+// of a step that a fault awaits is never plain: killing an instance waits for its gates.
 func (t *trial) plain(e event) bool {
 	if len(t.active) == 0 || t.habits.background || len(t.turns) > 0 || closed(e.instance.dead) || !e.instance.active {
 		return false
