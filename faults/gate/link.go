@@ -33,14 +33,15 @@ func link(client net.Conn, reply []byte, how string) (cut bool) {
 	case models.Bandwidth:
 		toxic, attributes, cut = how, fmt.Sprintf(`"rate": %d`, len(reply)/3+1), false
 	case models.Timeout:
-		toxic, attributes = how, `"timeout": 3`
+		// It closes when the reply has ended. With a timer it could close before the reply had come.
+		toxic, attributes = how, `"timeout": 0`
 	case models.LimitData:
 		attributes = fmt.Sprintf(`"bytes": %d`, min(len(reply), oneChunk)/2)
 	case models.Reset:
 		noLinger(client) // the reset_peer toxic sends FIN on an open connection
 	}
 	if cut {
-		// A link that closes early leaks the goroutine that holds its second chunk.
+		// A link that closes early leaks the goroutine that holds the next chunk.
 		reply = reply[:min(len(reply), oneChunk)]
 	}
 
