@@ -6,8 +6,10 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -51,6 +53,27 @@ func try(t *testing.T, runner *harness.Runner, plan models.Plan) (*models.Histor
 
 func at(actor, step string) models.Point {
 	return models.Point{Actor: models.Actor(actor), Step: step, Nth: 1}
+}
+
+// A pause between two steps, as a busy machine makes, must not call off a race within one instance.
+func TestPauseInARaceWithinOneInstance(t *testing.T) {
+	t.Parallel()
+	var slow atomic.Bool
+	runner, events := open(t, quick(inproc.Pgx(func(ctx context.Context, db *pgxpool.Pool, d deposit) error {
+		return pgx.BeginFunc(ctx, db, func(tx pgx.Tx) error {
+			if d.ID == "b" && slow.Load() {
+				time.Sleep(100 * time.Millisecond)
+			}
+			return execAll(ctx, tx, d, []string{mark})
+		})
+	})))
+	slow.Store(true)
+	plan := models.Clean(events)
+	plan.Holds = []models.Hold{{At: at("a#1", "commit"), Until: models.Point{Actor: "b#1"}, Together: true}}
+	h, _ := try(t, runner, plan)
+	if i := slices.IndexFunc(h.Steps, func(s models.Step) bool { return s.Committed }); h.Steps[i].Actor != "b#1" {
+		t.Errorf("b did not overtake a: %+v", h.Steps)
+	}
 }
 
 // Each fault strikes the COMMIT of a first delivery. The second shows whether the marker is there.

@@ -24,7 +24,11 @@ func (t *trial) thinking() *actor {
 		if len(t.holding) == 0 && len(t.turns) == 0 && !slices.ContainsFunc(t.active, t.hasStep) {
 			return a
 		}
-		patience := t.quiet(t.habits.waits[a.lastKey] || t.shared && a.total > 0)
+		key := a.lastKey
+		if t.shared && a.total > 0 { // whose step came last is a guess, so all places count as one
+			key = "shared, midway"
+		}
+		patience := t.quiet(t.habits.waits[key] || t.habits.waits[a.lastKey])
 		if t.Traits.Queue { // a job must not be disturbed while it is being enqueued
 			patience = t.Rules.StartTimeout / 2
 		}
@@ -34,7 +38,7 @@ func (t *trial) thinking() *actor {
 		if !t.due(a.since.Add(patience)) {
 			return a
 		}
-		if key := a.lastKey; !t.habits.waits[key] && a.instance.awake && (!t.shared || a.total == 0) {
+		if !t.habits.waits[key] && !t.habits.waits[a.lastKey] && a.instance.awake {
 			t.learn(func(h *habits) { h.waits[key] = true })
 		}
 		t.passTurn(a)
