@@ -20,6 +20,8 @@ const (
 	spareEvery = 300 * time.Millisecond
 	// One that takes heavyBoot is likely to need much memory.
 	heavyBoot = time.Second
+	// A trial that is in the way gets this long to end. Cutting it short costs a rig.
+	grace = time.Second
 )
 
 // A Pool tries cases on several rigs and hands the outcomes back in order, so
@@ -33,6 +35,9 @@ type Pool struct {
 	began  time.Time
 	// busy is read-locked by each trial, so that Alone can stop them all.
 	busy sync.RWMutex
+	// cut ends the trials that began in this era.
+	era context.Context
+	cut context.CancelFunc
 }
 
 // NewPool returns a pool of that many rigs, or with 0 as many as suit the machine and the consumer.
@@ -43,6 +48,7 @@ func NewPool(l *lab.Lab, workers int) *Pool {
 		p.eager = min(runtime.GOMAXPROCS(0)+1, usualRigs)
 	}
 	p.joined = make([]bool, workers)
+	p.era, p.cut = context.WithCancel(context.Background())
 	for range workers {
 		p.rigs = append(p.rigs, l.Rig())
 	}
@@ -88,11 +94,32 @@ func (p *Pool) Close() error {
 	return errors.Join(errs...)
 }
 
-// Alone calls f with a rig while no trial of the pool's is running.
+// Alone calls f with a rig while no trial of the pool's is running. Slow ones begin again afterwards.
 func (p *Pool) Alone(f func(*lab.Rig)) {
+	impatience := time.AfterFunc(grace, p.cut)
 	p.busy.Lock()
 	defer p.busy.Unlock()
+	impatience.Stop()
+	p.era, p.cut = context.WithCancel(context.Background())
 	f(p.rigs[0])
+}
+
+// try tries a case unless stop is closed, and reports whether Alone cut it short.
+func (p *Pool) try(ctx context.Context, rig *lab.Rig, c lab.Case, stop <-chan struct{}) (out lab.Outcome, again bool, err error) {
+	p.busy.RLock()
+	defer p.busy.RUnlock()
+	select {
+	case <-stop:
+		return out, false, nil
+	case <-ctx.Done():
+		return out, false, context.Cause(ctx)
+	default:
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.era, cancel)()
+	out, err = rig.Try(ctx, c)
+	return out, p.era.Err() != nil, err
 }
 
 // Try tries each item's case, and calls each with the outcomes until it returns false.
@@ -110,6 +137,7 @@ func Try[T any](ctx context.Context, p *Pool, items iter.Seq[T], toCase func(T) 
 		running       sync.WaitGroup
 	)
 	defer running.Wait()
+	defer p.Alone(func(*lab.Rig) {}) // no outcome is wanted any more
 	defer close(stop)
 	running.Go(func() {
 		defer close(inOrder)
@@ -131,15 +159,9 @@ func Try[T any](ctx context.Context, p *Pool, items iter.Seq[T], toCase func(T) 
 				return
 			}
 			for f := range work {
-				p.busy.RLock()
-				select {
-				case <-stop:
-				case <-ctx.Done():
-					f.err = context.Cause(ctx)
-				default:
-					f.outcome, f.err = rig.Try(ctx, toCase(f.item))
+				for again := true; again; {
+					f.outcome, again, f.err = p.try(ctx, rig, toCase(f.item), stop)
 				}
-				p.busy.RUnlock()
 				close(f.done)
 			}
 		})
