@@ -8,6 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/redeliver/redeliver/harness"
+	"github.com/redeliver/redeliver/internal/testenv"
 	"github.com/redeliver/redeliver/targets"
 	"github.com/redeliver/redeliver/targets/inproc"
 )
@@ -39,6 +41,28 @@ func TestWorkAfterTheAckIsFollowedUnasked(t *testing.T) {
 			}))
 			cfg.Events, cfg.Workers, cfg.Rules.Watch, cfg.Rules.Timeout = cfg.Events[:1], 0, 200*time.Millisecond, time.Second
 			expect(t, run(t, cfg), "exactly-once/lost")
+		})
+	}
+}
+
+// Such a consumer's clean runs are paced and go side by side, and its trials are cut short for a confirmation.
+func TestWorkLongAfterTheAck(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	const note = `INSERT INTO notes VALUES (@id)`
+	for want, c := range map[string]struct{ now, later handler }{
+		"exactly-once/lost": {unguarded(), guarded(add)},
+		"pass":              {guarded(add), unguarded(note)},
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			cfg := quick(inproc.Pgx(func(ctx context.Context, db *pgxpool.Pool, d deposit) error {
+				time.AfterFunc(300*time.Millisecond, func() { _ = c.later(ctx, db, d) })
+				return c.now(ctx, db, d)
+			}))
+			cfg.Schema, cfg.Events = cfg.Schema+`CREATE TABLE notes (id text)`, append(cfg.Events, deposit{"c", 1, 11}, deposit{"d", 1, 13})
+			cfg.Workers, cfg.Budget, cfg.Rules = 0, 10*time.Minute, harness.Rules{Ignore: []string{"notes"}}
+			expect(t, run(t, cfg), want)
 		})
 	}
 }

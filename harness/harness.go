@@ -75,7 +75,7 @@ func (cfg Config[E]) spec() (spec lab.Spec, err error) {
 	}
 	spec = lab.Spec{
 		Target: cfg.Target, Schema: cfg.Schema, Migrate: cfg.Migrate, Rows: cfg.Rows, Rules: cfg.Rules,
-		ModelQuery: cfg.Model.Query, Expect: cfg.expect(),
+		ModelQuery: cfg.Model.Query, Expect: cfg.expect(), Alone: cfg.Workers == 1,
 	}
 	if spec.Events, err = cfg.Encode(cfg.samples()); err != nil {
 		return spec, err

@@ -28,6 +28,8 @@ type Spec struct {
 	Events       []models.Event
 	ModelQuery   string
 	Expect       func([]models.Event) ([][]any, error)
+	// Alone keeps Learn to one trial at a time.
+	Alone bool
 }
 
 // A SetupError is a mistake in one field of the user's configuration.
@@ -67,6 +69,8 @@ type Lab struct {
 	// window is how long background work needs to be watched, and watched how long its absence was.
 	window  time.Duration
 	watched atomic.Int64
+	// timed is the clean run in which that work was timed, or nil.
+	timed *models.History
 
 	mu         sync.Mutex
 	references map[string]*reference

@@ -11,7 +11,6 @@ import (
 
 	"github.com/redeliver/redeliver/harness/internal/trial"
 	"github.com/redeliver/redeliver/models"
-	"github.com/redeliver/redeliver/properties"
 	"github.com/redeliver/redeliver/properties/shape"
 )
 
@@ -35,13 +34,6 @@ func (r *Rig) Learn(ctx context.Context) (err error) {
 		}
 	}
 	return Doubtf("clean runs did not settle into a pattern: %v", err)
-}
-
-// FollowBackground prepares to Learn again after a trial has ended in trial.ErrBackground.
-func (l *Lab) FollowBackground() {
-	// A poller has to be seen three times over.
-	l.window = max(l.window, min(l.Habits.Lag()*7/2, 3*l.Rules.Timeout))
-	l.Habits.FollowBackground()
 }
 
 // setupError marks the errors that, this early, are mistakes in the configuration.
@@ -73,10 +65,11 @@ func (r *Rig) learn(ctx context.Context) error {
 		changed = append(changed, shape.Differing(shapes.Views(before, after)))
 		return len(changed[len(changed)-1]) == 0
 	}}
-	first, err := r.undisturbed(ctx, clean, o)
+	runs, err := r.runClean(ctx, o)
 	if err != nil {
 		return err
 	}
+	first := runs.first
 	if made, err := r.rig.Tracker().NewTables(ctx); err != nil {
 		return err
 	} else if len(made) > 0 || !l.booted && l.Habits.Seeds() && !l.Habits.Background() {
@@ -92,75 +85,29 @@ func (r *Rig) learn(ctx context.Context) error {
 	l.leaveOut(first, restless)
 
 	l.shiftable = true
-	if err := r.learnShapes(ctx, first); err != nil {
+	if err := r.learnShapes(ctx, first, runs.shifted); err != nil {
 		return r.unlessBackground(ctx, err)
 	}
 	if err := l.earned(first); err != nil {
 		return r.unlessBackground(ctx, err)
 	}
 	l.references[referenceKey(clean)] = &reference{first, time.Now()}
-	if err := r.learnWarm(ctx, first); err != nil {
+	if err := r.learnWarm(ctx, first, runs.warm); err != nil {
 		return err
 	}
 	return r.checkChores(ctx)
 }
 
-// patience is how long a careful trial watches for more background work.
-func (l *Lab) patience() time.Duration {
-	if !l.Habits.Background() {
-		return 0
-	}
-	return max(l.Rules.Watch, l.window)
-}
-
-// learnBackground watches an idle instance and then times a busy one. It
-// returns the tables that the consumer writes with no event to handle.
-func (r *Rig) learnBackground(ctx context.Context) (restless []models.Table, err error) {
-	l := r.lab
-	if !l.booted && !l.Habits.Background() {
-		return nil, nil
-	}
-	if l.Traits.Queue { // a queue's upkeep is slow
-		l.window = max(l.window, l.Rules.Timeout)
-	}
-	idle, err := r.run(ctx, models.Plan{}, trial.Options{Fresh: true, Idle: max(l.patience(), 50*time.Millisecond)})
-	if err != nil || !l.Habits.Background() {
-		if err == nil {
-			restless = idle.State.Tables
-		}
-		return restless, err
-	}
-	if !l.Habits.Polls() { // it may begin to poll with its first event
-		if _, err := r.run(ctx, models.Clean(l.Events[:1]), trial.Options{First: true, Idle: l.patience()}); err != nil {
-			return nil, err
-		}
-	}
-	for range 3 {
-		lag := l.Habits.Lag()
-		h, err := r.run(ctx, models.Clean(l.Events), trial.Options{Fresh: true, First: true, Probe: true, Patience: l.patience()})
-		if err != nil {
-			return nil, err
-		}
-		if !properties.Completed(h) || l.Habits.Lag() < 2*lag+l.patience()/16 {
-			break
-		}
-	}
-	// So long a pause may be the period of a heartbeat that the idle watch was too short to see.
-	if l.Habits.Lag() > l.patience()/2 && l.window < l.Rules.Timeout && l.Rules.Settled == "" {
-		return nil, trial.ErrBackground
-	}
-	return idle.State.Tables, nil
-}
-
-// learnWarm finds out whether an instance can serve a second trial.
-func (r *Rig) learnWarm(ctx context.Context, first *models.History) error {
+// learnWarm finds out whether an instance can serve a second trial. warm is such a trial, or nil.
+func (r *Rig) learnWarm(ctx context.Context, first, warm *models.History) (err error) {
 	l := r.lab
 	if l.Habits.Cold() {
 		return nil
 	}
-	warm, err := r.run(ctx, first.Plan, trial.Options{})
-	if err != nil {
-		return err
+	if warm == nil {
+		if warm, err = r.run(ctx, first.Plan, l.paced(first.Plan, trial.Options{})); err != nil {
+			return err
+		}
 	}
 	answers := func(h *models.History) (all []models.Outcome) {
 		for _, a := range h.Attempts {

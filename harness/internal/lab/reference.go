@@ -101,7 +101,7 @@ func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference,
 	l := r.lab
 	o := trial.Options{Same: l.watcher(plan)}
 	if quick {
-		if h, err := r.run(ctx, plan, o); err != nil || smooth(h) {
+		if h, err := r.run(ctx, plan, l.paced(plan, o)); err != nil || smooth(h) {
 			return &reference{history: h}, err
 		}
 	}
@@ -114,7 +114,7 @@ func (r *Rig) reference(ctx context.Context, plan models.Plan, known *reference,
 	}
 	// This order may fill places that the samples' order does not.
 	if properties.Completed(h) && (known == nil || !l.shapes.Load().Same(known.history.State, h.State)) {
-		if err := r.learnShapes(ctx, h); err != nil {
+		if err := r.learnShapes(ctx, h, nil); err != nil {
 			return nil, err
 		}
 		if known != nil && !known.verified.IsZero() {

@@ -39,14 +39,20 @@ func (l *Lab) leaveOut(clean *models.History, restless []models.Table) {
 	}
 }
 
-// learnShapes runs a clean history's plan again, later, slower and with other
-// serial ids, and masks what comes out differently.
-func (r *Rig) learnShapes(ctx context.Context, first *models.History) error {
+// probing is how a plan is run to see which of its values are generated.
+func (l *Lab) probing(probe, shift bool) trial.Options {
+	return trial.Options{Probe: probe, Shift: shift, Patience: l.patience() / 4}
+}
+
+// learnShapes runs a clean history's plan again, later, slower and with other serial
+// ids, and masks what comes out differently. second is such a run, or nil.
+func (r *Rig) learnShapes(ctx context.Context, first, second *models.History) (err error) {
 	l := r.lab
-	for shift, ticked, probe := l.shiftable, false, true; ; {
-		second, err := r.undisturbed(ctx, first.Plan, trial.Options{Probe: probe, Shift: shift, Patience: l.patience() / 4})
-		if err != nil {
-			return err
+	for shift, ticked, probe := l.shiftable, false, true; ; second = nil {
+		if second == nil {
+			if second, err = r.undisturbed(ctx, first.Plan, l.probing(probe, shift)); err != nil {
+				return err
+			}
 		}
 		shapes := l.shapes.Load()
 		learnt, ok := shapes.Learn(first.State, second.State)

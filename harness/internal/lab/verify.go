@@ -80,12 +80,12 @@ func (r *Rig) Try(ctx context.Context, c Case) (Outcome, error) {
 
 func (r *Rig) try(ctx context.Context, c Case, lead *trial.Lead) (out Outcome, err error) {
 	out = Outcome{Case: c, previous: r.previous}
-	o := r.options(c)
+	o := r.lab.paced(c.Plan, r.options(c))
 	o.Lead = lead
 	out.History, err = r.run(ctx, c.Plan, o)
 	if err == nil && !c.Drawn && len(out.History.Missed) > 0 && out.previous != nil && !r.lab.Habits.Cold() {
 		// The last trial may have left a dead connection in a pool, or a worker may have been slow.
-		o.Fresh, o.Patience, o.Lead, out.previous = true, r.lab.patience()/4, nil, nil
+		o.Fresh, o.Patience, o.Lead, o.Timed, out.previous = true, r.lab.patience()/4, nil, 0, nil
 		out.History, err = r.run(ctx, c.Plan, o)
 	}
 	if err != nil {

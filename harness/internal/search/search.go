@@ -54,6 +54,8 @@ type search struct {
 	pool  *Pool
 	rig   *lab.Rig // the pool's first, for use between phases
 	began time.Time
+	// learning is how much of the budget had gone when Learn ended.
+	learning time.Duration
 	// patient is not bound by the budget: what has been found is always followed up.
 	patient context.Context
 
@@ -119,9 +121,10 @@ func (s *search) run(ctx context.Context) (err error) {
 	if err := sentinel.Learn(ctx); err != nil {
 		return err
 	}
+	s.learning = time.Since(s.began)
 	bounded, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	budget := time.AfterFunc(s.Budget-time.Since(s.began), func() { stop(errBudget) })
+	budget := time.AfterFunc(s.Budget-s.learning, func() { stop(errBudget) })
 	defer budget.Stop()
 	searched, watched := make(chan struct{}), make(chan error, 1)
 	go func() {

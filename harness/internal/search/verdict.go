@@ -86,6 +86,16 @@ func (s *search) checkAim() {
 	}
 }
 
+// overrun says why the budget did not last for depth 1.
+func (s *search) overrun() error {
+	cure := "give fewer kinds of sample event"
+	if wait := s.lab.Habits.Wait(); wait > 100*time.Millisecond {
+		cure = fmt.Sprintf("give fewer sample events, or shorten the consumer's timers for the check. It keeps a trial waiting for about %v "+
+			"with each event, and learning it took %v", wait.Round(100*time.Millisecond), s.learning.Round(time.Second))
+	}
+	return lab.Doubtf("the budget of %v ended before depth 1 did: raise it, or %s", s.Budget, cure)
+}
+
 // conclude gives the verdict. err is what ended the search early, if anything.
 func (s *search) conclude(ctx context.Context, err error) models.Result {
 	r := s.result
@@ -106,7 +116,7 @@ func (s *search) conclude(ctx context.Context, err error) models.Result {
 	}
 	if errors.Is(err, errBudget) {
 		if err = nil; r.Depth == 0 {
-			err = lab.Doubtf("the budget of %v ended before depth 1 did: raise it, or give fewer kinds of sample event", s.Budget)
+			err = s.overrun()
 		}
 	}
 	switch err = cmp.Or(err, s.doubt); {

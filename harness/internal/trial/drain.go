@@ -191,6 +191,9 @@ func (t *trial) rests(in *instance) bool {
 	if t.habits.works || t.Patience > 0 {
 		pause = 2 * t.habits.lag
 	}
+	if t.pastLag() {
+		pause = min(pause, 2*t.Gap+10*shortQuiet)
+	}
 	if t.Rules.Settled != "" {
 		pause = min(pause, t.Rules.Watch/4)
 	}
@@ -215,6 +218,11 @@ func (t *trial) rests(in *instance) bool {
 		pause = max(pause, t.Rules.Watch/2, t.patience())
 	}
 	return t.due(t.lastEffect.Add(pause))
+}
+
+// pastLag reports whether the work of a timed delivery has come, after the long pause that it begins with.
+func (t *trial) pastLag() bool {
+	return t.Timed > 0 && len(t.history.Attempts) <= t.Timed && !t.disturbed && t.followed && t.lastEffect.Sub(t.dirtySince) > t.habits.lag/2
 }
 
 // pending reports whether a worker has a step to take that may have an effect.
