@@ -264,6 +264,10 @@ func (t *trial) polled(in *instance, every bool) bool {
 		if !t.due(t.lastEffect.Add(patience)) {
 			return false
 		}
+		if r.guessed && !r.finds && !t.disturbed && in.slot == 1 { // it was no poller
+			r.period = 0
+			t.learn(func(h *habits) { h.routines[key] = r })
+		}
 	}
 	return true
 }
@@ -280,7 +284,7 @@ func (t *trial) watched() bool {
 	if t.Idle > 0 && t.Traits.NoHandshake && t.plan.Deliveries == nil {
 		watch += 2 * t.habits.boot
 	}
-	if !t.due(t.lastEffect.Add(watch)) || t.Until != nil && !closed(t.Until) {
+	if !t.due(t.lastEffect.Add(watch)) || t.Until != nil && !closed(t.Until) || t.plan.Deliveries == nil && t.awaitsRepeat() {
 		if !t.watching {
 			t.watching, t.alarm = true, t.now
 		}

@@ -59,6 +59,8 @@ type routine struct {
 	period time.Duration
 	// finds is set once it has found work.
 	finds bool
+	// guessed is set if its period comes from repeats after deliveries, each of which may have set off one.
+	guessed bool
 }
 
 func (h *Habits) get() *habits {

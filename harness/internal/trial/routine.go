@@ -60,9 +60,9 @@ func (t *trial) isIdle(s *step) bool {
 		// One that found no rows has proved it. Another must come round again.
 		s.instance.rounds[s.key] += 2 - min(s.Rows, 1)
 	}
-	if r.period == 0 && s.instance.rounds[s.key] >= 6 && !tx.busy && !s.Wrote && !t.disturbed { // a poller that the idle watch missed
+	if r.period == 0 && !r.guessed && s.instance.rounds[s.key] >= 6 && !tx.busy && !s.Wrote && !t.disturbed { // a poller that the idle watch missed
 		t.learn(func(h *habits) {
-			if r.period = t.now.Sub(t.lastEffect) / 3; !routine {
+			if r.period, r.guessed = t.now.Sub(t.lastEffect)/3, true; !routine {
 				r.rows = s.Rows
 			}
 			h.routines[s.key] = r
@@ -98,6 +98,18 @@ func (t *trial) sight(s *step) {
 	t.sightings[s.key], seen.last, seen.times = seen, t.now, seen.times+1
 	seen.rows, seen.commits = s.Rows, s.Committed
 	seen.churns = s.Committed && t.changes() != s.changes
+}
+
+// awaitsRepeat reports whether an idle instance took a step once, so late that
+// a timer must have set it off, and that timer has not had the time to fire again.
+func (t *trial) awaitsRepeat() bool {
+	for _, seen := range t.sightings {
+		late := seen.first.Sub(t.lastEffect)
+		if seen.times == 1 && late > t.Idle/3 && late < 2*t.Idle && !t.due(seen.first.Add(seen.first.Sub(t.history.State.Clock)+t.Idle/8)) {
+			return true
+		}
+	}
+	return false
 }
 
 // learnRoutines keeps what was sighted. After deliveries, only what went on to the end is a routine.
