@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/redeliver/redeliver/harness"
+	"github.com/redeliver/redeliver/internal/testenv"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets"
 	"github.com/redeliver/redeliver/targets/inproc"
@@ -202,4 +203,16 @@ func TestAckingADuplicateThatIsInProgress(t *testing.T) {
 		cfg.Events, cfg.Depth = cfg.Events[:1], 2
 		expect(t, run(t, cfg), want)
 	}
+}
+
+// A long stream's timeline is thinned. That of the samples must not be, however many they are.
+func TestThousandsOfSamples(t *testing.T) {
+	testenv.Slow(t)
+	t.Parallel()
+	cfg := quick(inproc.Pgx(guarded(add)))
+	for i := range 2000 {
+		cfg.Events = append(cfg.Events, deposit{fmt.Sprint("e", i), 1, 1})
+	}
+	cfg.Budget = 10 * time.Minute
+	expect(t, run(t, cfg), "pass")
 }

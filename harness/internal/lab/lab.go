@@ -85,7 +85,7 @@ func Open(ctx context.Context, server *postgres.Server, spec Spec) (*Lab, error)
 	rules.Timeout, rules.StartTimeout = cmp.Or(rules.Timeout, traits.Timeout, 5*time.Second), cmp.Or(rules.StartTimeout, time.Minute)
 	rules.Watch, rules.SameResponse = cmp.Or(rules.Watch, 1200*time.Millisecond), rules.SameResponse || traits.SameResponse
 	l := &Lab{
-		Subject: &trial.Subject{Target: spec.Target, Traits: traits, Rules: rules, ModelQuery: spec.ModelQuery},
+		Subject: &trial.Subject{Target: spec.Target, Traits: traits, Rules: rules, ModelQuery: spec.ModelQuery, Samples: len(spec.Events)},
 		Events:  spec.Events, spec: spec, server: server, leads: map[string]*lead{},
 	}
 	if traits.Fresh {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/redeliver/redeliver/harness/internal/lab"
 	"github.com/redeliver/redeliver/internal/jsonleaf"
@@ -164,7 +165,7 @@ func (s *search) ofPairs(ctx context.Context, pairs []pair) (jobs []job, err err
 	for _, p := range pairs {
 		related = append(related, s.samples.related(p))
 	}
-	if len(pairs) > 2*usualRigs { // their references are made side by side
+	if len(pairs) > 2*usualRigs || s.lab.Habits.Wait() > 50*time.Millisecond { // their references are made side by side
 		clean := func(events []models.Event) lab.Case { return lab.Case{Plan: models.Clean(events)} }
 		if _, err := Try(ctx, s.pool, slices.Values(related), clean, func([]models.Event, lab.Outcome) bool { return true }); err != nil {
 			return nil, err

@@ -22,7 +22,7 @@ type Lead struct {
 // own. It is 0 for a consumer that keeps anything outside its database.
 func (s *Subject) Leading(plan models.Plan) int {
 	if h := s.Habits.get(); h.cold || h.background || s.Rules.Redis || len(s.Rules.Effects) > 0 || s.Traits.Cumulative || s.Traits.Log ||
-		plan.Free > 0 || len(plan.Turns) > 0 || len(plan.Deliveries) >= longPlan {
+		plan.Free > 0 || len(plan.Turns) > 0 || s.long(plan) {
 		return 0
 	}
 	named := map[models.Actor]bool{}

@@ -48,6 +48,9 @@ func (t *trial) sleep(timer *time.Timer) {
 	if !closed(t.Until) {
 		until = t.Until
 	}
+	if t.habits.background && len(t.active) == 0 && !t.starts() && !t.anyRunning() {
+		defer func(since time.Time) { t.slept += time.Since(since) }(t.now)
+	}
 	c, e := &t.shortcut, event{}
 	c.trial, c.wakes = t, t.alarm
 	c.Unlock()
@@ -111,7 +114,7 @@ func (t *trial) advance() bool {
 		return true
 	}
 	if t.plan.Free == 0 {
-		if slices.ContainsFunc(t.steps, func(s *step) bool { return s.state == running }) {
+		if t.anyRunning() {
 			return false
 		}
 		if a := t.thinking(); a != nil {
@@ -126,6 +129,11 @@ func (t *trial) advance() bool {
 		return true
 	}
 	return t.releaseWorker()
+}
+
+// anyRunning reports whether a step is with its server.
+func (t *trial) anyRunning() bool {
+	return slices.ContainsFunc(t.steps, func(s *step) bool { return s.state == running })
 }
 
 // finished reports whether nothing is left to do or to watch for.

@@ -34,7 +34,14 @@ type Subject struct {
 	Restart func(context.Context) error
 
 	instances atomic.Int64
+	// Samples counts the sample events.
+	Samples int
+	// took and slept sum up the quick trials.
+	took, slept atomic.Int64
 }
+
+// Busy is the share of the quick trials' time that was not spent on waiting for background work.
+func (s *Subject) Busy() float64 { return 1 - float64(s.slept.Load())/float64(s.took.Load()+1) }
 
 // Options say how carefully a trial is run. The zero value is the quickest.
 type Options struct {
@@ -177,7 +184,10 @@ func (r *Rig) Run(ctx context.Context, plan models.Plan, o Options) (*models.His
 		t.resume(o.Lead)
 	}
 	err := t.run()
-	t.leave(err != nil)
+	if t.leave(err != nil); t.slept > 0 && o.Patience+o.Idle == 0 {
+		r.took.Add(int64(t.now.Sub(t.history.State.Clock)))
+		r.slept.Add(int64(t.slept))
+	}
 	if trouble := r.gate.Trouble(); trouble != nil {
 		return nil, trouble
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/redeliver/redeliver/models"
 )
 
-// longPlan is the number of deliveries from which a timeline keeps only what was faulted.
-const longPlan = 2000
+// long reports whether a plan is a stream so long that its timeline keeps only what was faulted.
+// The search makes its plans from timelines, so those of the samples are always whole.
+func (s *Subject) long(plan models.Plan) bool { return len(plan.Deliveries) >= s.Samples+2000 }
 
 // A trial is the scheduler's state for one plan. It lives on one goroutine, but for the shortcut.
 type trial struct {
@@ -27,6 +28,8 @@ type trial struct {
 	now, alarm time.Time
 	// moved is when the last move was made.
 	moved time.Time
+	// slept is the time in which only a timer of the consumer's could bring anything.
+	slept time.Duration
 	// position counts the entries of the timeline, kept or not.
 	position int
 	conns    map[faults.Session]int
@@ -178,7 +181,7 @@ func (t *trial) leave(failed bool) {
 // record adds an entry to the timeline and returns its index there, or -1 if it is not kept.
 func (t *trial) record(in *instance, entry models.Step) int {
 	t.position++
-	if len(t.plan.Deliveries) >= longPlan && len(entry.Faults) == 0 {
+	if t.long(t.plan) && len(entry.Faults) == 0 {
 		return -1
 	}
 	if entry.At = t.now.Sub(t.history.State.Clock); in != nil {
