@@ -17,7 +17,7 @@ import (
 // paced tells a trial how far its plan follows the run that timed the background work.
 // No run that confirms a violation is paced.
 func (l *Lab) paced(plan models.Plan, o trial.Options) trial.Options {
-	if l.timed == nil || plan.Free+len(plan.Turns) > 0 {
+	if l.timed == nil || plan.Free+len(plan.Turns) > 0 || !inOneGo(l.timed) {
 		return o
 	}
 	for i, e := range l.Events[:min(len(l.Events), len(plan.Events), len(plan.Deliveries))] {
@@ -26,24 +26,23 @@ func (l *Lab) paced(plan models.Plan, o trial.Options) trial.Options {
 		}
 		o.Timed++
 	}
-	o.Gap = longestGap(l.timed)
 	return o
 }
 
-// longestGap is the longest pause between two steps of the work that followed one delivery.
-func longestGap(h *models.History) (gap time.Duration) {
+// inOneGo reports whether the work that followed each delivery had no pause to speak of, once it had begun.
+func inOneGo(h *models.History) bool {
 	var last time.Duration
 	for _, s := range h.Steps {
 		if _, worker := s.Actor.Worker(); worker && s.Gated() {
-			if last > 0 {
-				gap = max(gap, s.At-last)
+			if last > 0 && s.At-last > 50*time.Millisecond {
+				return false
 			}
 			last = s.At
 		} else if s.Kind == models.Sent {
 			last = 0
 		}
 	}
-	return gap
+	return true
 }
 
 // cleanRuns are the runs of the sample events that Learn compares. One that is nil has still to be made.

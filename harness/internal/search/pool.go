@@ -81,9 +81,9 @@ func (p *Pool) wants(i int) bool {
 	// A trial's work is guessed from the starts, and a core gets as many as fit into one delivery's wait.
 	// A search that lasts has measured how much its trials wait.
 	cores := runtime.GOMAXPROCS(0)
-	work, perCore := boot/2+20*time.Millisecond, time.Duration(i/cores)
-	fits := perCore*work < habits.Wait() || lasted > time.Duration(i)*spareEvery && float64(i)*p.lab.Busy() < float64(cores)
-	return boot < heavyBoot && fits && lasted > perCore*boot && p.lab.HasRoom()
+	work, perCore := boot/2+20*time.Millisecond, i/cores
+	fits := time.Duration(perCore)*work < habits.Wait() || lasted > time.Duration(i)*spareEvery && float64(i)*p.lab.Busy() < float64(cores)
+	return boot < heavyBoot && fits && lasted > time.Duration(perCore)*boot && p.lab.HasRoom()
 }
 
 // Close closes the rigs.

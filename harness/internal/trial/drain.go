@@ -192,7 +192,7 @@ func (t *trial) rests(in *instance) bool {
 		pause = 2 * t.habits.lag
 	}
 	if t.pastLag() {
-		pause = min(pause, 2*t.Gap+10*shortQuiet)
+		pause = min(pause, 10*shortQuiet)
 	}
 	if t.Rules.Settled != "" {
 		pause = min(pause, t.Rules.Watch/4)

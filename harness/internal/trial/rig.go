@@ -63,10 +63,9 @@ type Options struct {
 	Movable func(table, column string) bool
 	// Idle lets all background work pass for that long, and learns its routines.
 	Idle time.Duration
-	// Timed counts the deliveries at the start of the plan whose work has been timed
-	// in this order, and Gap is the longest pause once such work had begun.
+	// Timed counts the deliveries at the start of the plan whose work has been
+	// timed in this order, and was seen to come in one go.
 	Timed int
-	Gap   time.Duration
 	// First ends the trial if the consumer hangs or dies before it has answered anything.
 	First bool
 	// Keep leaves the trial's writes in the database.
