@@ -2,10 +2,15 @@
 package demo
 
 import (
+	"github.com/redis/go-redis/v9/logging"
+
 	"github.com/redeliver/redeliver/harness"
 	"github.com/redeliver/redeliver/models"
 	"github.com/redeliver/redeliver/targets/catalog"
 )
+
+// The strategies' Redis client would complain, amid our own output, of the connections that faults cut.
+func init() { logging.Disable() }
 
 // Config returns the check of a strategy, with the default search settings.
 // The expected verdict is no part of it.
